@@ -1,0 +1,27 @@
+add_library(tfprof_aggregator STATIC
+  job/clock_coordinator.cc
+  job/closing_messages.cc
+  job/job_state.cc
+  job/window_pipeline.cc
+  journal/host_index.cc
+  journal/journal_file.cc
+  journal/window_journal.cc
+  publish/publisher.cc
+  publish/run_messages.cc
+  publish/summary_json.cc
+  server.cc
+  time/clock_model.cc
+  time/run_timeline.cc
+  time/time_map.cc
+  xspace/event_sorter.cc
+  xspace/event_template.cc
+  xspace/host_writer.cc
+  xspace/line_table.cc
+  xspace/plane_dictionary.cc)
+target_link_libraries(tfprof_aggregator
+  PUBLIC tfprof_base_network tfprof_proto
+  PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(tfprof-aggregator main.cc)
+target_link_libraries(tfprof-aggregator PRIVATE tfprof_aggregator CLI11::CLI11)
+install(TARGETS tfprof-aggregator)

@@ -1,0 +1,84 @@
+#ifndef TFPROF_AGGREGATOR_JOB_JOB_STATE_H_
+#define TFPROF_AGGREGATOR_JOB_JOB_STATE_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/clocks.h"
+
+namespace tfprof::aggregator {
+
+// A window, by its first and last step.
+using Window = std::pair<std::uint64_t, std::uint64_t>;
+
+// Follows the job's tasks, and decides when to stop waiting for them: for a
+// window, and for the job. Times are those of one LoopClock.
+class JobState {
+ public:
+  JobState(std::uint32_t task_count, Millis timeout);
+
+  void Join(std::uint32_t task, const std::vector<Window>& windows, Millis now);
+  void Heard(std::uint32_t task, std::uint64_t steps_done, Millis now);
+  // For one of the windows that the task joined with.
+  void BatchArrived(std::uint32_t task, const Window& window, bool closes,
+                    Millis now);
+  void Finish(std::uint32_t task, bool failed, Millis now);
+
+  // The windows with data that no more is expected for. Each is returned once,
+  // and again if more comes after all.
+  std::vector<Window> TakeCompleteWindows(Millis now);
+
+  // No more tasks are expected to join.
+  bool Assembled(Millis now) const;
+  // Some task may still send events.
+  bool ExpectsEvents(Millis now) const;
+  // It is time to publish what there is, and to end.
+  bool IsOver(Millis now) const;
+  // The task has finished, and no task has made a step for the timeout since.
+  bool FinishedLongAgo(std::uint32_t task, Millis now) const;
+
+  bool finished(std::uint32_t task) const {
+    return tasks_[task].finished_at.has_value();
+  }
+  bool failed(std::uint32_t task) const { return tasks_[task].failed; }
+  std::uint64_t most_steps() const;
+  // The windows of all tasks.
+  std::vector<Window> windows() const;
+  std::set<std::uint32_t> absent_tasks() const;
+  // Those that are still on their way to a window, or in one.
+  std::set<std::uint32_t> running_tasks(Millis now) const;
+
+ private:
+  struct Task {
+    bool joined = false;
+    bool failed = false;
+    std::uint64_t steps_done = 0;
+    Millis heard_at{0};
+    Millis stepped_at{0};
+    std::optional<Millis> finished_at;
+    std::set<Window> unclosed;
+  };
+  struct Progress {
+    bool collecting = false;
+    std::set<std::uint32_t> senders;
+    std::optional<Millis> first_closed_at;
+  };
+
+  bool IsGone(const Task& task, Millis now) const;
+  bool IsAwaited(std::uint32_t number, const Window& window,
+                 const Progress& progress, Millis now) const;
+
+  const Millis timeout_;
+  std::vector<Task> tasks_;
+  std::map<Window, Progress> windows_;
+  Millis latest_step_at_{0};
+  std::optional<Millis> latest_failure_at_;
+};
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_JOB_JOB_STATE_H_

@@ -1,0 +1,69 @@
+#include "aggregator/journal/host_index.h"
+
+#include <algorithm>
+
+#include "aggregator/journal/journal_file.h"
+#include "base/status_macros.h"
+
+namespace tfprof::aggregator {
+namespace {
+
+void Add(const wire::Batch& batch, RankIndex& rank) {
+  rank.framework = batch.framework();
+  rank.capture_path = batch.capture_path();
+  for (const wire::Step& step : batch.steps()) {
+    rank.steps.push_back({step.first(), step.count(), step.start_ns(),
+                          step.end_ns(), step.thread_hash(), step.thread_id()});
+  }
+  for (const wire::ClockPair& pair : batch.clock_pairs()) {
+    rank.clock_pairs.push_back(
+        {pair.wall_ns(), pair.raw_ns(), pair.error_ns()});
+  }
+  for (const wire::Track& track : batch.tracks()) {
+    std::string& name = rank.track_names[track.key()];
+    if (name.empty()) name = track.name();
+  }
+  if (batch.earliest_ns() != 0) {
+    rank.earliest_wall_ns =
+        std::min(rank.earliest_wall_ns, batch.earliest_ns());
+  }
+  rank.events += batch.event_count();
+  rank.lost_ring_full += batch.losses().ring_full();
+  rank.lost_unpaired += batch.losses().unpaired();
+  rank.gaps.insert(batch.gaps().begin(), batch.gaps().end());
+  rank.closed = rank.closed || batch.closes_window();
+}
+
+}  // namespace
+
+bool HostIndex::HasSteps() const {
+  return std::any_of(ranks.begin(), ranks.end(), [](const auto& rank) {
+    return !rank.second.steps.empty();
+  });
+}
+
+absl::StatusOr<HostIndex> IndexHost(const Path& journal) {
+  HostIndex host{.journal = journal};
+  TFPROF_RETURN_IF_ERROR(
+      ReadJournal(journal, Payloads::kSkip,
+                  [&](const wire::JournalRecord& record, const std::string&) {
+                    if (record.has_host()) host.name = record.host();
+                    if (record.has_batch()) {
+                      Add(record.batch(), host.ranks[record.batch().rank()]);
+                    }
+                    return absl::OkStatus();
+                  }));
+  // A window starts with a pair, so without one there is nothing to place.
+  std::erase_if(host.ranks, [](const auto& rank) {
+    return rank.second.clock_pairs.empty();
+  });
+  for (auto& [number, rank] : host.ranks) {
+    std::sort(rank.steps.begin(), rank.steps.end(),
+              [](const auto& a, const auto& b) { return a.first < b.first; });
+    std::sort(rank.clock_pairs.begin(), rank.clock_pairs.end(),
+              [](const auto& a, const auto& b) { return a.raw_ns < b.raw_ns; });
+  }
+  return host;
+}
+
+}  // namespace tfprof::aggregator

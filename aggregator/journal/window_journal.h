@@ -1,0 +1,58 @@
+// A window's folder of journals: one for the window and one for each host. It
+// holds all that is needed to publish the window.
+
+#ifndef TFPROF_AGGREGATOR_JOURNAL_WINDOW_JOURNAL_H_
+#define TFPROF_AGGREGATOR_JOURNAL_WINDOW_JOURNAL_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "aggregator/journal/journal_file.h"
+#include "base/files.h"
+#include "proto/journal.pb.h"
+
+namespace tfprof::aggregator {
+
+// Events that arrived but could not be written to a journal, by rank.
+using UnstoredEvents = std::map<std::uint32_t, std::uint64_t>;
+
+class WindowJournal {
+ public:
+  // The folder is made with the first record.
+  explicit WindowJournal(Path folder) : folder_(std::move(folder)) {}
+
+  const Path& folder() const { return folder_; }
+  const UnstoredEvents& unstored() const { return unstored_; }
+
+  absl::Status Append(const wire::WindowInfo& info);
+  absl::Status Append(const wire::ClockSample& sample);
+  absl::Status Append(const std::string& host, const wire::Batch& batch,
+                      absl::string_view payload);
+
+ private:
+  // Starts a new file with `first`, unless that is empty.
+  absl::StatusOr<JournalWriter*> Writer(const std::string& file_name,
+                                        const wire::JournalRecord& first = {});
+
+  Path folder_;
+  std::map<std::string, JournalWriter> writers_;
+  UnstoredEvents unstored_;
+};
+
+struct StoredWindow {
+  wire::WindowInfo info;
+  std::vector<wire::ClockSample> clock_samples;
+  std::vector<Path> host_journals;
+};
+
+absl::StatusOr<StoredWindow> ReadWindow(const Path& folder);
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_JOURNAL_WINDOW_JOURNAL_H_

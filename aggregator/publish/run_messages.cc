@@ -1,0 +1,192 @@
+#include "aggregator/publish/run_messages.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+
+namespace tfprof::aggregator {
+namespace {
+
+constexpr std::size_t kMaxListed = 12;
+
+struct LossCause {
+  std::uint64_t (summary::Losses::*count)() const;
+  absl::string_view text;
+};
+
+constexpr std::array<LossCause, 5> kLossCauses = {{
+    {&summary::Losses::ring_full,
+     "the buffer was full. Raise `buffer` in the config, or lower "
+     "`host_tracer_level`."},
+    {&summary::Losses::unpaired,
+     "TensorFlow delivered their ends without their starts. It does so less "
+     "from version 2.22."},
+    {&summary::Losses::journal,
+     "the journal could not be written or read. Check the free space and quota "
+     "of the logs directory."},
+    {&summary::Losses::file_full,
+     "the host's file reached XProf's limit of 2 GiB. Choose fewer steps."},
+    {&summary::Losses::no_steps,
+     "their host finished no step, and XProf cannot show such a host. See the "
+     "job's log for why."},
+}};
+
+void WarnOfLosses(summary::Summary& summary) {
+  for (const LossCause& cause : kLossCauses) {
+    std::set<std::uint32_t> ranks;
+    std::uint64_t total = 0;
+    for (const summary::Rank& rank : summary.ranks()) {
+      if (const std::uint64_t lost = (rank.lost_by_cause().*cause.count)()) {
+        ranks.insert(rank.rank());
+        total += lost;
+      }
+    }
+    if (total == 0) continue;
+    summary.add_warnings(absl::StrCat(RanksText(ranks), " lost ",
+                                      Count(total, "event"), " because ",
+                                      cause.text));
+  }
+}
+
+void WarnOfMissingRanks(std::uint32_t world_size, summary::Summary& summary) {
+  std::set<std::uint32_t> missing;
+  for (std::uint32_t rank = 0; rank < world_size; ++rank) missing.insert(rank);
+  for (const summary::Rank& rank : summary.ranks()) {
+    if (rank.steps() > 0) missing.erase(rank.rank());
+  }
+  if (missing.empty()) return;
+  summary.add_warnings(absl::StrCat(
+      RanksText(missing),
+      ": no steps arrived. Check that each trains as far as this window, under "
+      "tfprof-agent, on a node that sees the logs directory."));
+}
+
+void WarnOfClocks(summary::Summary& summary) {
+  std::vector<std::string> hosts;
+  for (const summary::Host& host : summary.hosts()) {
+    if (!host.clock().has_error_bound_ns()) hosts.push_back(host.name());
+  }
+  if (hosts.empty()) return;
+  if (hosts.size() > kMaxListed) {
+    hosts.resize(kMaxListed);
+    hosts.emplace_back("...");
+  }
+  summary.add_warnings(absl::StrCat(
+      absl::StrJoin(hosts, ", "),
+      ": the clock could not be measured, so times are only as good as the "
+      "wall clock. Check that the nodes can open TCP connections to each "
+      "other."));
+}
+
+std::string ClockText(const summary::Summary& summary) {
+  std::int64_t bound_ns = 0;
+  bool over_mpi = true;
+  for (const summary::Host& host : summary.hosts()) {
+    if (!host.clock().has_error_bound_ns() ||
+        host.clock().method() == "local") {
+      return "";
+    }
+    bound_ns = std::max(bound_ns, host.clock().error_bound_ns());
+    over_mpi = over_mpi && host.clock().method() == "mpi";
+  }
+  return absl::StrFormat(", clocks within %.1f us over %s",
+                         static_cast<double>(bound_ns) / 1e3,
+                         over_mpi ? "MPI" : "ZeroMQ");
+}
+
+}  // namespace
+
+std::string RanksText(const std::set<std::uint32_t>& ranks) {
+  std::vector<std::string> spans;
+  for (auto rank = ranks.begin(); rank != ranks.end();) {
+    if (spans.size() == kMaxListed) {
+      spans.push_back(absl::StrCat("... (", ranks.size(), " in all)"));
+      break;
+    }
+    const std::uint32_t first = *rank;
+    std::uint32_t last = first;
+    while (++rank != ranks.end() && *rank == last + 1) ++last;
+    spans.push_back(first == last ? absl::StrCat(first)
+                                  : absl::StrCat(first, "-", last));
+  }
+  return absl::StrCat(ranks.size() == 1 ? "rank " : "ranks ",
+                      absl::StrJoin(spans, ", "));
+}
+
+void RunReview::AddRank(std::uint32_t number, const RankIndex& rank,
+                        const summary::Steps& requested) {
+  const auto warn = [&](absl::string_view text) {
+    ranks_by_warning_[ValidUtf8(text)].insert(number);
+  };
+  for (const std::string& gap : rank.gaps) warn(gap);
+  if (rank.steps.empty()) return;
+  for (const ring::StepBody& step : rank.steps) {
+    steps_per_execution_ = std::max(steps_per_execution_, step.count);
+  }
+  const std::uint64_t first = rank.steps.front().first;
+  const std::uint64_t last =
+      rank.steps.back().first + rank.steps.back().count - 1;
+  if (!rank.closed) {
+    warn(absl::StrCat("nothing arrived after step ", last,
+                      ". See the job's log for whether it failed or hung."));
+  } else if (last < requested.last()) {
+    warn(absl::StrCat("training ended after ", Count(last, "step"),
+                      ", before step ", requested.last(),
+                      ". If it did not fail, choose an earlier window."));
+  }
+  if (first > requested.first()) {
+    warn(absl::StrCat("this run starts only at step ", first,
+                      ". Look for the earlier steps in the run before it."));
+  }
+}
+
+void RunReview::Conclude(std::uint32_t world_size,
+                         summary::Summary& summary) const {
+  for (const auto& [warning, ranks] : ranks_by_warning_) {
+    summary.add_warnings(absl::StrCat(RanksText(ranks), ": ", warning));
+  }
+  WarnOfMissingRanks(world_size, summary);
+  WarnOfLosses(summary);
+  WarnOfClocks(summary);
+  summary.set_complete(summary.warnings().empty());
+  if (steps_per_execution_ > 1) {
+    summary.add_notes(absl::StrCat(
+        "the script runs ", steps_per_execution_,
+        " steps per execution, so the window covers whole executions, ",
+        StepsText(summary.steps().first(), summary.steps().last()),
+        ", and XProf shows each execution as one step. Set "
+        "steps_per_execution=1 to see single steps."));
+  }
+}
+
+std::vector<std::string> Verdict(const summary::Summary& summary,
+                                 const Path& logdir, const Path& run) {
+  std::uint64_t events = 0;
+  std::uint64_t lost = 0;
+  double step_seconds = 0;
+  for (const summary::Rank& rank : summary.ranks()) {
+    events += rank.events();
+    lost += rank.lost_events();
+    step_seconds = std::max(step_seconds, rank.mean_step_seconds());
+  }
+  std::vector<std::string> lines = {absl::StrFormat(
+      "profiled %s of %s on %s: %.2f ms a step, %s, %s lost%s.",
+      StepsText(summary.steps().first(), summary.steps().last()),
+      Count(summary.ranks_size(), "rank"), Count(summary.hosts_size(), "host"),
+      step_seconds * 1e3, Count(events, "event"),
+      lost == 0 ? "none" : Count(lost, "event"), ClockText(summary))};
+  lines.insert(lines.end(), summary.warnings().begin(),
+               summary.warnings().end());
+  lines.insert(lines.end(), summary.notes().begin(), summary.notes().end());
+  const std::string quoted = ShellQuote(logdir.string());
+  lines.push_back(absl::StrCat(
+      "the run is in ", run.string(), ". Open it with `xprof --logdir ", quoted,
+      "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
+  return lines;
+}
+
+}  // namespace tfprof::aggregator

@@ -1,0 +1,42 @@
+// What the job's log and the summary say about a run.
+
+#ifndef TFPROF_AGGREGATOR_PUBLISH_RUN_MESSAGES_H_
+#define TFPROF_AGGREGATOR_PUBLISH_RUN_MESSAGES_H_
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "aggregator/journal/host_index.h"
+#include "base/files.h"
+#include "proto/summary.pb.h"
+
+namespace tfprof::aggregator {
+
+// "rank 3", "ranks 0-2, 7". A very long list is cut short.
+std::string RanksText(const std::set<std::uint32_t>& ranks);
+
+// Gathers what a run lacks, so that ranks with the same trouble share a line.
+class RunReview {
+ public:
+  void AddRank(std::uint32_t number, const RankIndex& rank,
+               const summary::Steps& requested);
+
+  // Sets `warnings`, `complete` and the notes on steps, from the ranks that
+  // were added and from the rest of `summary`.
+  void Conclude(std::uint32_t world_size, summary::Summary& summary) const;
+
+ private:
+  std::map<std::string, std::set<std::uint32_t>> ranks_by_warning_;
+  std::uint64_t steps_per_execution_ = 1;
+};
+
+// The lines for the job's log, the last of which says what to do next.
+std::vector<std::string> Verdict(const summary::Summary& summary,
+                                 const Path& logdir, const Path& run);
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_PUBLISH_RUN_MESSAGES_H_

@@ -1,0 +1,18 @@
+#ifndef TFPROF_AGGREGATOR_PUBLISH_SUMMARY_JSON_H_
+#define TFPROF_AGGREGATOR_PUBLISH_SUMMARY_JSON_H_
+
+#include <cstdint>
+#include <string>
+
+#include "proto/summary.pb.h"
+
+namespace tfprof::aggregator {
+
+inline constexpr std::uint32_t kSummaryFormat = 1;
+
+// Protobuf's own JSON would put 64-bit integers in quotes.
+std::string ToJson(const summary::Summary& summary);
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_PUBLISH_SUMMARY_JSON_H_

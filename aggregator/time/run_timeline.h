@@ -1,0 +1,48 @@
+#ifndef TFPROF_AGGREGATOR_TIME_RUN_TIMELINE_H_
+#define TFPROF_AGGREGATOR_TIME_RUN_TIMELINE_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "aggregator/journal/host_index.h"
+#include "aggregator/time/clock_model.h"
+#include "aggregator/time/time_map.h"
+#include "proto/journal.pb.h"
+#include "proto/summary.pb.h"
+
+namespace tfprof::aggregator {
+
+// The one time axis of a run: the reference host's raw clock, counted from the
+// earliest event of any host. A host whose clock could not be measured is
+// placed by its wall clock.
+class RunTimeline {
+ public:
+  RunTimeline(const wire::WindowInfo& info,
+              const std::vector<wire::ClockSample>& samples);
+
+  // Call this for every host before anything else.
+  void Survey(const HostIndex& host);
+
+  // The origin, by the reference host's wall clock.
+  std::int64_t origin_unix_ns() const;
+
+  // These need a host with at least one rank.
+  std::map<std::uint32_t, TimeMap> TimeMaps(const HostIndex& host) const;
+  summary::Clock DescribeClock(const HostIndex& host) const;
+
+ private:
+  std::optional<HostClock> ClockOf(const HostIndex& host) const;
+  std::int64_t origin_raw_ns() const;
+
+  const wire::ClockMethod method_;
+  const ClockModel model_;
+  std::optional<std::int64_t> earliest_measured_raw_ns_;
+  std::optional<std::int64_t> earliest_unmeasured_wall_ns_;
+  std::int64_t wall_minus_raw_ns_ = 0;  // Of the reference host.
+};
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_TIME_RUN_TIMELINE_H_

@@ -1,0 +1,180 @@
+#include "aggregator/xspace/event_template.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "aggregator/xspace/proto_bytes.h"
+#include "base/text.h"
+#include "proto/xspace.pb.h"
+
+namespace tfprof::aggregator {
+namespace {
+
+using Kinds = wire::EventType::Stat;
+using xspace::Event;
+using xspace::Stat;
+
+constexpr absl::string_view kOverflowName = "(too many different names)";
+
+// An event of the first name starts a step. Any of the others makes XProf find
+// no steps in the whole file.
+constexpr std::array<absl::string_view, 6> kReservedNames = {
+    "TraceContext", "WhileOp-EvalCond", "WhileOp-StartBody",
+    "ForOp",        "ParallelForOp",    "ForeverOp"};
+
+// What the timeline shows: the type of "scope/op:Type", or the last stage of
+// "Iterator::Root::Prefetch". Empty means the name itself.
+std::string DisplayName(absl::string_view name) {
+  const std::size_t colon = name.rfind(':');
+  if (colon == absl::string_view::npos) return "";
+  const absl::string_view last = name.substr(colon + 1);
+  if (absl::StartsWith(name, "Iterator::")) {
+    return absl::StrCat("Iterator::", last);
+  }
+  const bool is_op = colon == name.find(':') && !absl::StrContains(name, ' ') &&
+                     !last.empty() &&
+                     (absl::ascii_isupper(last[0]) || last[0] == '_');
+  return is_op ? std::string(last) : "";
+}
+
+// Some keys steer how XProf finds steps, which only our own marks may do.
+absl::string_view NeutralKey(absl::string_view key) {
+  if (key == "step_num") return "script_step_num";
+  if (key == "group_id") return "script_group_id";
+  return key;
+}
+
+std::int64_t KeyId(absl::string_view key, PlaneDictionary& dictionary) {
+  const std::optional<std::int64_t> id = dictionary.KeyId(NeutralKey(key));
+  return id ? *id : dictionary.OwnKeyId(kOverflowName);
+}
+
+int ValueField(Kinds::Kind kind) {
+  if (kind == Kinds::DOUBLE) return Stat::kDoubleValueFieldNumber;
+  return kind == Kinds::UINT64 ? Stat::kUint64ValueFieldNumber
+                               : Stat::kInt64ValueFieldNumber;
+}
+
+void AppendStat(const Stat& stat, std::string& out) {
+  AppendBytesField(Event::kStatsFieldNumber, stat.SerializeAsString(), out);
+}
+
+}  // namespace
+
+EventTemplate EventTemplate::ForRank(const wire::EventType& type,
+                                     std::uint32_t rank,
+                                     PlaneDictionary& dictionary) {
+  EventTemplate result;
+  const std::string& name = type.name();
+  const std::optional<std::int64_t> id =
+      std::count(kReservedNames.begin(), kReservedNames.end(), name) != 0
+          ? dictionary.EventId(name + "_", name)
+          : dictionary.EventId(name, DisplayName(name));
+  result.metadata_id_ = id ? *id : dictionary.OwnEventId(kOverflowName);
+  if (!id) result.AddText(dictionary.OwnKeyId("name"), name, dictionary);
+
+  for (const wire::EventType::Stat& stat : type.stats()) {
+    if (stat.kind() != Kinds::TEXT) {
+      result.AddNumber(stat, rank, dictionary);
+    } else if (stat.key() == "allocator_name") {
+      // Or the memory profile draws all ranks as one curve.
+      result.AddText(KeyId(stat.key(), dictionary),
+                     absl::StrCat("rank ", rank, " ", stat.text()), dictionary);
+    } else if (stat.key() != "_r") {
+      result.AddText(KeyId(stat.key(), dictionary), stat.text(), dictionary);
+    }
+  }
+  return result;
+}
+
+EventTemplate EventTemplate::Own(absl::string_view name,
+                                 const std::vector<absl::string_view>& keys,
+                                 PlaneDictionary& dictionary) {
+  EventTemplate result;
+  result.metadata_id_ = dictionary.OwnEventId(name);
+  for (const absl::string_view key : keys) {
+    result.slots_.push_back(
+        {dictionary.OwnKeyId(key), Stat::kInt64ValueFieldNumber});
+  }
+  return result;
+}
+
+void EventTemplate::AddNumber(const wire::EventType::Stat& stat,
+                              std::uint32_t rank, PlaneDictionary& dictionary) {
+  const std::string& key = stat.key();
+  if (key == "_r") {
+    // TensorFlow marks each function call as a root, which outside our steps
+    // would become one.
+    slots_.push_back({});
+  } else if (key == "iter_num") {
+    // One above 0 makes XProf take loop iterations for the steps.
+    Stat zero;
+    zero.set_metadata_id(dictionary.OwnKeyId(key));
+    zero.set_int64_value(0);
+    AppendStat(zero, constant_stats_);
+    slots_.push_back(
+        {dictionary.OwnKeyId("loop_iteration"), ValueField(stat.kind())});
+  } else if (key == "_p" || key == "_c") {
+    // Processes use the same ids to link events. This moves each rank's far
+    // from the others', and from the step numbers that link our own.
+    constexpr std::uint64_t kSpread = 0x9E3779B97F4A7C15;
+    slots_.push_back({dictionary.OwnKeyId(key), Stat::kUint64ValueFieldNumber,
+                      (std::uint64_t{rank} + 1) * kSpread});
+  } else {
+    slots_.push_back({KeyId(key, dictionary), ValueField(stat.kind())});
+  }
+}
+
+void EventTemplate::AddText(std::int64_t key_id, absl::string_view text,
+                            PlaneDictionary& dictionary) {
+  Stat stat;
+  stat.set_metadata_id(key_id);
+  // Values share their table with keys, where even an unused "group_id" counts.
+  const std::optional<std::int64_t> id =
+      NeutralKey(text) == text ? dictionary.ValueId(text) : std::nullopt;
+  if (id) {
+    stat.set_ref_value(*id);
+  } else {
+    stat.set_text_value(ValidUtf8(text));
+  }
+  AppendStat(stat, constant_stats_);
+}
+
+absl::string_view EventTemplate::Encode(std::int64_t offset_ns,
+                                        std::int64_t duration_ns,
+                                        std::span<const std::uint64_t> values,
+                                        std::string& buffer) const {
+  const std::size_t room =
+      kMaxFieldBytes * (4 + 3 * slots_.size()) + constant_stats_.size();
+  if (buffer.size() < room) buffer.resize(room);
+  // The event's own length goes in front, once it is known.
+  char* const start = buffer.data() + kMaxFieldBytes;
+  char* out =
+      PutVarintField(Event::kMetadataIdFieldNumber, metadata_id_, start);
+  out = PutVarintField(Event::kOffsetPsFieldNumber, offset_ns * 1000, out);
+  out = PutVarintField(Event::kDurationPsFieldNumber, duration_ns * 1000, out);
+  out = std::copy(constant_stats_.begin(), constant_stats_.end(), out);
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    if (slot.key_id == 0) continue;
+    // Such a stat is shorter than 128 bytes, so its length takes one.
+    char* const stat = PutLengthField(Event::kStatsFieldNumber, 0, out);
+    out = PutVarintField(Stat::kMetadataIdFieldNumber, slot.key_id, stat);
+    out = slot.value_field == Stat::kDoubleValueFieldNumber
+              ? PutFixed64Field(slot.value_field, values[i], out)
+              : PutVarintField(slot.value_field, values[i] + slot.addend, out);
+    stat[-1] = static_cast<char>(out - stat);
+  }
+  std::array<char, kMaxFieldBytes> prefix{};
+  char* const prefix_end = PutLengthField(xspace::Line::kEventsFieldNumber,
+                                          out - start, prefix.data());
+  const char* const begin =
+      std::copy_backward(prefix.data(), prefix_end, start);
+  return {begin, static_cast<std::size_t>(out - begin)};
+}
+
+}  // namespace tfprof::aggregator

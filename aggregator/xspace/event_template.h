@@ -1,0 +1,57 @@
+#ifndef TFPROF_AGGREGATOR_XSPACE_EVENT_TEMPLATE_H_
+#define TFPROF_AGGREGATOR_XSPACE_EVENT_TEMPLATE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "aggregator/xspace/plane_dictionary.h"
+#include "proto/batch.pb.h"
+
+namespace tfprof::aggregator {
+
+// Encodes the events of one type as XEvents. All that they share is encoded
+// once, and that is where names and stats are changed so that XProf reads
+// several ranks in one plane correctly.
+class EventTemplate {
+ public:
+  // For a framework's events.
+  static EventTemplate ForRank(const wire::EventType& type, std::uint32_t rank,
+                               PlaneDictionary& dictionary);
+  // For tfprof's own events, with an int64 for each key. Nothing is changed.
+  static EventTemplate Own(absl::string_view name,
+                           const std::vector<absl::string_view>& keys,
+                           PlaneDictionary& dictionary);
+
+  std::size_t value_count() const { return slots_.size(); }
+
+  // Returns an `events` field of a line. `values` has one entry for each stat
+  // that is not text. The result is in
+  // `buffer`.
+  absl::string_view Encode(std::int64_t offset_ns, std::int64_t duration_ns,
+                           std::span<const std::uint64_t> values,
+                           std::string& buffer) const;
+
+ private:
+  struct Slot {
+    std::int64_t key_id;  // 0 leaves the stat out.
+    int value_field;
+    std::uint64_t addend = 0;
+  };
+
+  void AddNumber(const wire::EventType::Stat& stat, std::uint32_t rank,
+                 PlaneDictionary& dictionary);
+  void AddText(std::int64_t key_id, absl::string_view text,
+               PlaneDictionary& dictionary);
+
+  std::int64_t metadata_id_ = 0;
+  std::string constant_stats_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_XSPACE_EVENT_TEMPLATE_H_

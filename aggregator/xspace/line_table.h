@@ -1,0 +1,53 @@
+#ifndef TFPROF_AGGREGATOR_XSPACE_LINE_TABLE_H_
+#define TFPROF_AGGREGATOR_XSPACE_LINE_TABLE_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "aggregator/journal/host_index.h"
+
+namespace tfprof::aggregator {
+
+// Where one thread's events go. Lines are numbered from 0.
+class ThreadLines {
+ public:
+  std::uint32_t main_line() const { return line_; }
+
+  // XProf tells parents from containment, and one event that crosses a step's
+  // start or end would cut the rest off from their step. Those go on a line of
+  // their own. Times are wall time.
+  std::uint32_t LineFor(std::int64_t start_ns, std::int64_t end_ns) const;
+
+ private:
+  friend class LineTable;
+
+  std::uint32_t line_ = 0;
+  std::vector<std::int64_t> step_bounds_;  // Sorted.
+};
+
+// The lines of a host's plane: by rank, the training thread first.
+class LineTable {
+ public:
+  explicit LineTable(const HostIndex& host);
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  // For a track or step that is in the index.
+  const ThreadLines& OfTrack(std::uint32_t rank, std::uint64_t track) const;
+  const ThreadLines& OfStep(std::uint32_t rank,
+                            const ring::StepBody& step) const;
+
+ private:
+  using Threads = std::map<std::uint64_t, ThreadLines>;
+
+  void AddRank(std::uint32_t number, const RankIndex& rank);
+
+  std::vector<std::string> names_;
+  std::map<std::uint32_t, Threads> ranks_;
+};
+
+}  // namespace tfprof::aggregator
+
+#endif  // TFPROF_AGGREGATOR_XSPACE_LINE_TABLE_H_

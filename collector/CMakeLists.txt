@@ -1,0 +1,31 @@
+add_library(tfprof_collector_core STATIC
+  agent_link.cc
+  drainer.cc
+  ring_writer.cc
+  session.cc
+  tensorflow/recorder.cc
+  tensorflow/tensorflow_source.cc
+  window_schedule.cc)
+target_link_libraries(tfprof_collector_core
+  PUBLIC tfprof_base_os Threads::Threads ${CMAKE_DL_LIBS})
+
+# The injected library. It carries its own C++ runtime, as a conda environment
+# may have loaded an older one, and hides everything but its C interface.
+add_library(tfprof_collector MODULE c_api.cc)
+target_link_libraries(tfprof_collector PRIVATE tfprof_collector_core)
+target_link_options(tfprof_collector PRIVATE
+  -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,defs
+  -Wl,-z,nodelete -Wl,--gc-sections
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(tfprof_collector PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${TFPROF_HELPER_DIR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS tfprof_collector DESTINATION ${TFPROF_HELPER_SUBDIR})
+
+file(GLOB_RECURSE hooks CONFIGURE_DEPENDS
+     RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(hook IN LISTS hooks)
+  configure_file(${hook} ${TFPROF_HELPER_DIR}/${hook} COPYONLY)
+endforeach()
+install(DIRECTORY python DESTINATION ${TFPROF_HELPER_SUBDIR}
+        PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,116 @@
+#include "collector/session.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <functional>
+#include <thread>
+#include <utility>
+
+#include "base/clocks.h"
+
+namespace tfprof::collector {
+
+using collector_protocol::PacketKind;
+
+Session::Session(std::unique_ptr<AgentLink> link)
+    : link_(std::move(link)),
+      step_writer_(link_->ring(), RingWriter::Priority::kMayUseReserve),
+      schedule_(
+          {link_->welcome().windows.begin(),
+           link_->welcome().windows.begin() + link_->welcome().window_count}),
+      drainer_(*link_),
+      steps_done_(link_->ring().header().steps_done.load()) {}
+
+Session::~Session() {
+  if (const auto window = schedule_.open_window()) CloseWindow(*window);
+}
+
+void Session::AddSource(std::unique_ptr<Source> source) {
+  SetSourcesRunning(false);  // The next step starts them all.
+  sources_.push_back(std::move(source));
+  drainer_.AddSource(sources_.back().get());
+}
+
+void Session::SetPaused(bool paused) {
+  paused_ = paused;
+  if (paused) SetSourcesRunning(false);
+}
+
+bool Session::StartStep(std::uint64_t count) {
+  if (drainer_.gave_up()) {
+    SetSourcesRunning(false);
+    return false;
+  }
+  while (const auto change = schedule_.Advance(steps_done_, count)) {
+    if (change->kind == WindowSchedule::Change::Kind::kOpen) {
+      step_writer_.WriteClockPair(change->window);
+      drainer_.WindowOpened(change->window);
+    } else {
+      CloseWindow(change->window);
+    }
+  }
+  const bool open = schedule_.open_window().has_value();
+  SetSourcesRunning(open && !paused_);
+  step_start_ns_ = WallNs();
+  return open;
+}
+
+bool Session::EndStep(std::uint64_t count, std::uint64_t next_count) {
+  const auto window = schedule_.open_window();
+  if (window) {
+    const std::int64_t end_ns = WallNs();
+    step_writer_.Write(
+        *window,
+        ring::StepBody{
+            .first = steps_done_ + 1,
+            .count = count,
+            .start_ns = std::exchange(step_start_ns_, end_ns),
+            .end_ns = end_ns,
+            .thread_hash =
+                std::hash<std::thread::id>()(std::this_thread::get_id()),
+            .thread_id = static_cast<std::uint64_t>(syscall(SYS_gettid))});
+    for (const auto& source : sources_) source->OnStepEnd();
+  }
+  steps_done_ += count;
+  link_->ring().header().steps_done.store(steps_done_,
+                                          std::memory_order_relaxed);
+  return schedule_.IsDue(steps_done_, next_count) ||
+         (window && drainer_.gave_up());
+}
+
+void Session::SubmitCaptureFile(int fd, std::int64_t start_wall_ns) {
+  if (const auto window = schedule_.open_window();
+      window && !link_->SendCaptureFile(*window, fd, start_wall_ns)) {
+    // The number of events in it is unknown, and the socket is too full for a
+    // notice. Counting one marks the run as incomplete.
+    step_writer_.losses(*window).ring_full.fetch_add(1);
+  }
+}
+
+void Session::ReportGap(std::string_view text) {
+  if (const auto window = schedule_.open_window()) {
+    link_->Send(PacketKind::kNotice, *window, text);
+  }
+}
+
+void Session::CloseWindow(std::uint32_t window) {
+  SetSourcesRunning(false);
+  step_writer_.WriteClockPair(window);
+  drainer_.WindowClosed(window);
+}
+
+void Session::SetSourcesRunning(bool running) {
+  if (std::exchange(sources_running_, running) == running) return;
+  for (const auto& source : sources_) {
+    if (!running) {
+      source->Stop();
+    } else if (!source->Start(*schedule_.open_window())) {
+      ReportGap(
+          "ops are missing because another profiler was running in the "
+          "process. Turn that one off.");
+    }
+  }
+}
+
+}  // namespace tfprof::collector

@@ -1,0 +1,55 @@
+add_library(tfprof_node_agent STATIC
+  clock/clock_keeper.cc
+  clock/mpi_launch.cc
+  clock/mpi_world.cc
+  clock/zmq_clock.cc
+  config/command_line.cc
+  config/config_file.cc
+  config/step_ranges.cc
+  config/values.cc
+  events/annotation.cc
+  events/batch_builder.cc
+  events/capture_file.cc
+  events/ring_reader.cc
+  events/trainer_link.cc
+  installation.cc
+  launcher.cc
+  process/command.cc
+  process/environment.cc
+  process/helper_process.cc
+  process/process_table.cc
+  process/supervisor.cc
+  process/worker_link.cc
+  startup_error.cc
+  uplink.cc
+  worker.cc)
+target_compile_definitions(tfprof_node_agent
+  PRIVATE TFPROF_HELPER_SUBDIR="${TFPROF_HELPER_SUBDIR}")
+target_link_libraries(tfprof_node_agent
+  PUBLIC tfprof_base_network tfprof_proto
+  PRIVATE yaml-cpp::yaml-cpp)
+
+add_executable(tfprof-agent main.cc)
+target_link_libraries(tfprof-agent PRIVATE tfprof_node_agent)
+install(TARGETS tfprof-agent)
+
+add_executable(tfprof-rsh clock/rsh_main.cc)
+target_link_libraries(tfprof-rsh PRIVATE tfprof_base_os)
+set_target_properties(tfprof-rsh PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${TFPROF_HELPER_DIR})
+install(TARGETS tfprof-rsh DESTINATION ${TFPROF_HELPER_SUBDIR})
+
+# The only programs that link MPI: one for each flavour, as their ABIs differ.
+foreach(flavor IN LISTS TFPROF_MPI_FLAVORS)
+  add_executable(tfprof-clock.${flavor} clock/clock_main.cc)
+  target_link_libraries(tfprof-clock.${flavor}
+    PRIVATE tfprof_base_os tfprof_mpi_${flavor} Threads::Threads)
+  install(TARGETS tfprof-clock.${flavor})
+endforeach()
+if(TFPROF_MPI_FLAVORS)
+  list(GET TFPROF_MPI_FLAVORS 0 default_flavor)
+  set(clock_link ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tfprof-clock)
+  file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  file(CREATE_LINK tfprof-clock.${default_flavor} ${clock_link} SYMBOLIC)
+  install(FILES ${clock_link} TYPE BIN)
+endif()

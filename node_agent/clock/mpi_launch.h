@@ -1,0 +1,26 @@
+// The command line and environment of the private mpirun.
+
+#ifndef TFPROF_NODE_AGENT_CLOCK_MPI_LAUNCH_H_
+#define TFPROF_NODE_AGENT_CLOCK_MPI_LAUNCH_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "node_agent/process/environment.h"
+#include "node_agent/task.h"
+
+namespace tfprof::agent {
+
+// `environment` without all that ties a process to the job's own launcher or
+// MPI world. The site's choice of network stays.
+Environment WithoutLauncher(const Environment& environment);
+
+// Starts one tfprof-clock on each of `hosts`, through tfprof-rsh, which must be
+// on PATH.
+absl::StatusOr<std::vector<std::string>> MpirunCommand(
+    const Task& task, const std::vector<std::string>& hosts);
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_CLOCK_MPI_LAUNCH_H_

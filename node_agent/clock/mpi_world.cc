@@ -1,0 +1,139 @@
+#include "node_agent/clock/mpi_world.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/network.h"
+#include "base/status_macros.h"
+#include "node_agent/clock/mpi_launch.h"
+
+namespace tfprof::agent {
+namespace {
+
+using clock_protocol::Packet;
+using clock_protocol::PacketKind;
+
+// Open MPI writes its daemon's command for the user's login shell.
+std::string DaemonShell() {
+  const passwd* user = getpwuid(getuid());
+  return user != nullptr && absl::EndsWith(user->pw_shell, "csh")
+             ? user->pw_shell
+             : "/bin/sh";
+}
+
+// The start of MPI's output, without its rulers.
+std::string Excerpt(const Path& log) {
+  const auto file = File::Open(log, O_RDONLY);
+  const std::string start = file.ok() ? file->ReadAt(0, 400).value_or("") : "";
+  std::string excerpt;
+  for (const absl::string_view line : absl::StrSplit(start, '\n')) {
+    if (!absl::StartsWith(line, "----") && !absl::StartsWith(line, "====")) {
+      absl::StrAppend(&excerpt, line, " ");
+    }
+  }
+  absl::RemoveExtraAsciiWhitespace(&excerpt);
+  return excerpt;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MpiWorld>> MpiWorld::Launch(
+    const Task& task, const std::vector<std::string>& hosts) {
+  auto world = std::make_unique<MpiWorld>();
+  TFPROF_RETURN_IF_ERROR(world->Prepare(task));
+  TFPROF_ASSIGN_OR_RETURN(const auto command, MpirunCommand(task, hosts));
+  TFPROF_RETURN_IF_ERROR(world->Start(task, command));
+  return world;
+}
+
+absl::StatusOr<std::unique_ptr<MpiWorld>> MpiWorld::Join(
+    const Task& task, const std::string& daemon_command) {
+  auto world = std::make_unique<MpiWorld>();
+  TFPROF_RETURN_IF_ERROR(world->Prepare(task));
+  TFPROF_RETURN_IF_ERROR(
+      world->Start(task, {DaemonShell(), "-c", daemon_command}));
+  return world;
+}
+
+MpiWorld::~MpiWorld() {
+  process_.reset();
+  if (!scratch_.empty()) RemoveTree(scratch_);
+}
+
+absl::Status MpiWorld::Prepare(const Task& task) {
+  for (const std::string& parent :
+       {task.environment.Get("TMPDIR"), std::string("/tmp")}) {
+    std::string folder = parent + "/tfprof-mpi-XXXXXX";
+    if (absl::StartsWith(parent, "/") && mkdtemp(folder.data()) != nullptr) {
+      scratch_ = folder;
+      listener_ = ListenLocally();
+      return listener_.fd ? absl::OkStatus() : FileError("create", "a socket");
+    }
+  }
+  return FileError("create a folder in", "/tmp");
+}
+
+absl::Status MpiWorld::Start(const Task& task,
+                             const std::vector<std::string>& command) {
+  Environment environment = WithoutLauncher(task.environment);
+  // For tfprof-rsh. Open MPI would split a full path to it at spaces.
+  environment.Set("PATH", absl::StrCat(task.installation.helpers.string(), ":",
+                                       environment.Get("PATH")));
+  environment.Set("TMPDIR", scratch_.string());
+  environment.Set(clock_protocol::kSocketVariable, listener_.name);
+  TFPROF_ASSIGN_OR_RETURN(
+      const File log, File::Open(scratch_ / "log", O_WRONLY | O_CREAT, 0600));
+  TFPROF_ASSIGN_OR_RETURN(
+      process_,
+      HelperProcess::Start(command, environment,
+                           {.output_fd = log.fd(), .own_session = true}));
+  return absl::OkStatus();
+}
+
+void MpiWorld::Measure(std::uint32_t host_index) const {
+  SendPacket(clock_fd_, Packet{PacketKind::kMeasure, host_index});
+}
+
+absl::StatusOr<std::vector<Packet>> MpiWorld::Poll() {
+  while (UniqueFd connection = AcceptLocal(listener_.fd.get())) {
+    connections_.push_back(std::move(connection));
+  }
+  std::vector<Packet> packets;
+  Packet packet{};
+  for (const UniqueFd& connection : connections_) {
+    Received received = Received::kNothing;
+    while ((received = ReceivePacket(connection.get(), packet)) ==
+           Received::kPacket) {
+      if (packet.kind == PacketKind::kJoined) clock_fd_ = connection.get();
+      packet.text.back() = '\0';
+      packets.push_back(packet);
+    }
+    if (received == Received::kClosed) return Ended();
+  }
+  if (process_->HasEnded()) return Ended();
+  return packets;
+}
+
+void MpiWorld::AppendFds(std::vector<int>& fds) const {
+  fds.push_back(listener_.fd.get());
+  for (const UniqueFd& connection : connections_) {
+    fds.push_back(connection.get());
+  }
+}
+
+absl::Status MpiWorld::Ended() const {
+  const std::string excerpt = Excerpt(scratch_ / "log");
+  return absl::AbortedError(absl::StrCat("the clock program ended on ",
+                                         HostName(),
+                                         excerpt.empty() ? "" : ": ", excerpt));
+}
+
+}  // namespace tfprof::agent

@@ -1,0 +1,34 @@
+#ifndef TFPROF_NODE_AGENT_CONFIG_COMMAND_LINE_H_
+#define TFPROF_NODE_AGENT_CONFIG_COMMAND_LINE_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "node_agent/config/config.h"
+#include "node_agent/config/config_file.h"
+
+namespace tfprof::agent {
+
+absl::string_view Usage();
+
+struct CommandLine {
+  bool help = false;
+  bool version = false;
+  std::optional<std::string> config_file;
+  std::optional<std::string> logdir;
+  std::vector<std::string> steps;
+  std::vector<std::string> command;
+};
+
+absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv);
+
+// Flags first; then --config, $TFPROF_CONFIG or ./tfprof.yaml; then defaults.
+absl::StatusOr<Config> LoadConfig(const CommandLine& command_line,
+                                  const PathContext& context);
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_CONFIG_COMMAND_LINE_H_

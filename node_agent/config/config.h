@@ -1,0 +1,30 @@
+#ifndef TFPROF_NODE_AGENT_CONFIG_CONFIG_H_
+#define TFPROF_NODE_AGENT_CONFIG_CONFIG_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/clocks.h"
+#include "base/files.h"
+#include "node_agent/config/step_ranges.h"
+
+namespace tfprof::agent {
+
+// A job's settings, with their defaults. docs/configuration.md explains them.
+struct Config {
+  Path logdir = "logs";
+  std::vector<StepRange> windows = {
+      {10, 20}};  // In order, and not overlapping.
+  int host_tracer_level = 2;
+  bool public_capture_only = false;
+  bool align_over_mpi = true;
+  std::string mpirun = "mpirun";
+  std::uint64_t buffer_bytes = std::uint64_t{32} << 20;
+  Millis timeout = std::chrono::seconds(60);
+};
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_CONFIG_CONFIG_H_

@@ -1,0 +1,301 @@
+#include "node_agent/config/config_file.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "node_agent/config/values.h"
+
+namespace tfprof::agent {
+namespace {
+
+// One `key: value` of the file.
+struct Entry {
+  std::string key;
+  int line;
+  YAML::Node value;
+};
+
+int LineOf(const YAML::Node& node) { return node.Mark().line + 1; }
+
+absl::Status ErrorAt(int line, absl::string_view message) {
+  return absl::InvalidArgumentError(absl::StrCat(line, ": ", message));
+}
+
+template <typename T>
+absl::StatusOr<T> At(int line, absl::StatusOr<T> result) {
+  if (!result.ok()) return ErrorAt(line, result.status().message());
+  return result;
+}
+
+absl::StatusOr<std::vector<Entry>> EntriesOf(
+    const YAML::Node& map, const std::vector<absl::string_view>& known_keys) {
+  std::vector<Entry> entries;
+  std::map<std::string, int> first_lines;
+  for (const auto& pair : map) {
+    Entry entry{pair.first.Scalar(), LineOf(pair.first), pair.second};
+    if (std::count(known_keys.begin(), known_keys.end(), entry.key) == 0) {
+      const absl::string_view guess = ClosestWord(entry.key, known_keys);
+      return ErrorAt(
+          entry.line,
+          absl::StrCat("unknown key `", entry.key, "`",
+                       guess.empty()
+                           ? absl::StrCat(". Use one of: ",
+                                          absl::StrJoin(known_keys, ", "), ".")
+                           : absl::StrCat("; did you mean `", guess, "`?")));
+    }
+    if (const auto [first, is_new] = first_lines.emplace(entry.key, entry.line);
+        !is_new) {
+      return ErrorAt(entry.line,
+                     absl::StrCat("`", entry.key, "` is already set on line ",
+                                  first->second, ". Remove one of the two."));
+    }
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+absl::StatusOr<std::string> TextOf(const Entry& entry) {
+  if (entry.value.IsScalar() && !entry.value.Scalar().empty()) {
+    return entry.value.Scalar();
+  }
+  return ErrorAt(entry.line,
+                 absl::StrCat("`", entry.key,
+                              "` needs a single value. Write one after the "
+                              "colon, in quotes if it has special characters, "
+                              "or remove the line."));
+}
+
+absl::StatusOr<std::string> ChoiceOf(
+    const Entry& entry, const std::vector<absl::string_view>& choices) {
+  TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
+  std::string choice = absl::AsciiStrToLower(text);
+  if (std::count(choices.begin(), choices.end(), choice) != 0) return choice;
+  return ErrorAt(entry.line, absl::StrCat("`", entry.key, "` cannot be `", text,
+                                          "`. Write ",
+                                          absl::StrJoin(choices, " or "), "."));
+}
+
+// A range, or a list of its two ends, as one text.
+absl::StatusOr<std::string> RangeTextOf(const Entry& entry) {
+  if (!entry.value.IsSequence()) return TextOf(entry);
+  std::vector<std::string> parts;
+  for (const auto& item : entry.value) {
+    TFPROF_ASSIGN_OR_RETURN(parts.emplace_back(),
+                            TextOf({entry.key, entry.line, item}));
+  }
+  return absl::StrCat("[", absl::StrJoin(parts, ", "), "]");
+}
+
+absl::Status AppendRanges(const Entry& entry, std::vector<StepRange>& ranges) {
+  TFPROF_ASSIGN_OR_RETURN(const std::string text, RangeTextOf(entry));
+  TFPROF_ASSIGN_OR_RETURN(const std::vector<StepRange> parsed,
+                          At(entry.line, ParseStepRanges(text)));
+  ranges.insert(ranges.end(), parsed.begin(), parsed.end());
+  return absl::OkStatus();
+}
+
+absl::Status AppendWindow(const YAML::Node& item,
+                          std::vector<StepRange>& ranges) {
+  if (!item.IsMap()) return AppendRanges({"steps", LineOf(item), item}, ranges);
+  if (item["after"] || item["for"]) {
+    return ErrorAt(LineOf(item),
+                   "this version has no windows by time. Select steps, such as "
+                   "`- steps: 500-520`.");
+  }
+  TFPROF_ASSIGN_OR_RETURN(const std::vector<Entry> entries,
+                          EntriesOf(item, {"steps"}));
+  return AppendRanges(
+      entries.empty() ? Entry{"steps", LineOf(item), {}} : entries[0], ranges);
+}
+
+// Reads the top-level keys, one method each.
+class Reader {
+ public:
+  explicit Reader(const PathContext& context) : context_(context) {}
+
+  absl::StatusOr<Config> Read(const YAML::Node& root) {
+    using Method = absl::Status (Reader::*)(const Entry&);
+    const std::map<absl::string_view, Method> methods = {
+        {"buffer", &Reader::Buffer},
+        {"capture", &Reader::Capture},
+        {"clock", &Reader::Clock},
+        {"format", &Reader::Format},
+        {"host_tracer_level", &Reader::HostTracerLevel},
+        {"logdir", &Reader::Logdir},
+        {"mpirun", &Reader::Mpirun},
+        {"steps", &Reader::Windows},
+        {"timeout", &Reader::Timeout},
+        {"windows", &Reader::Windows}};
+    std::vector<absl::string_view> keys;
+    keys.reserve(methods.size());
+    for (const auto& [key, method] : methods) keys.push_back(key);
+    TFPROF_ASSIGN_OR_RETURN(const std::vector<Entry> entries,
+                            EntriesOf(root, keys));
+    for (const Entry& entry : entries) {
+      TFPROF_RETURN_IF_ERROR((this->*methods.at(entry.key))(entry));
+    }
+    return config_;
+  }
+
+ private:
+  absl::Status Buffer(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
+    TFPROF_ASSIGN_OR_RETURN(config_.buffer_bytes,
+                            At(entry.line, ParseBytes(text)));
+    if (config_.buffer_bytes < 1'000'000 ||
+        config_.buffer_bytes > std::uint64_t{4} << 30) {
+      return ErrorAt(entry.line,
+                     "`buffer` is out of range. Choose from 1MB to 4GiB.");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Capture(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(const std::string choice,
+                            ChoiceOf(entry, {"auto", "public"}));
+    config_.public_capture_only = choice == "public";
+    return absl::OkStatus();
+  }
+
+  absl::Status Clock(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(const std::string choice,
+                            ChoiceOf(entry, {"auto", "mpi", "zmq"}));
+    config_.align_over_mpi = choice != "zmq";
+    return absl::OkStatus();
+  }
+
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+  absl::Status Format(const Entry& entry) {
+    return ChoiceOf(entry, {"1"}).status();
+  }
+
+  absl::Status HostTracerLevel(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(const std::string choice,
+                            ChoiceOf(entry, {"1", "2", "3"}));
+    config_.host_tracer_level = choice[0] - '0';
+    return absl::OkStatus();
+  }
+
+  absl::Status Logdir(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(config_.logdir, PathOf(entry));
+    return absl::OkStatus();
+  }
+
+  absl::Status Mpirun(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(config_.mpirun, PathOf(entry));
+    return absl::OkStatus();
+  }
+
+  absl::Status Timeout(const Entry& entry) {
+    TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
+    TFPROF_ASSIGN_OR_RETURN(config_.timeout,
+                            At(entry.line, ParseDuration(text)));
+    if (config_.timeout < std::chrono::seconds(3) ||
+        config_.timeout > std::chrono::hours(24)) {
+      return ErrorAt(entry.line,
+                     "`timeout` is out of range. Choose from 3s to 24h.");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Windows(const Entry& entry) {
+    if (std::exchange(has_windows_, true)) {
+      return ErrorAt(entry.line,
+                     "both `steps` and `windows` are set. List all ranges "
+                     "under `windows`.");
+    }
+    const YAML::Node& value = entry.value;
+    // A list of plain values under `steps` is one text, so that [10, 20] is a
+    // range. Under `windows`, each item is a window.
+    const bool is_list = value.IsSequence() && value.size() > 0 &&
+                         (entry.key == "windows" || !value[0].IsScalar());
+    std::vector<StepRange> ranges;
+    if (is_list) {
+      for (const auto& item : value) {
+        TFPROF_RETURN_IF_ERROR(AppendWindow(item, ranges));
+      }
+    } else if (value.IsMap()) {
+      TFPROF_RETURN_IF_ERROR(AppendWindow(value, ranges));
+    } else {
+      TFPROF_RETURN_IF_ERROR(AppendRanges(entry, ranges));
+    }
+    TFPROF_ASSIGN_OR_RETURN(config_.windows,
+                            At(entry.line, ToWindows(std::move(ranges))));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> PathOf(const Entry& entry) const {
+    TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
+    return At(entry.line, ExpandPath(text, context_.environment, context_.job));
+  }
+
+  const PathContext& context_;
+  Config config_;
+  bool has_windows_ = false;
+};
+
+// yaml-cpp reports a tab as something else, or takes it into a value.
+absl::Status CheckIndentation(const std::string& yaml) {
+  int number = 0;
+  for (const absl::string_view line : absl::StrSplit(yaml, '\n')) {
+    ++number;
+    const std::size_t start = line.find_first_not_of(" \t\r");
+    if (start != absl::string_view::npos && line[start] != '#' &&
+        absl::StrContains(line.substr(0, start), '\t')) {
+      return ErrorAt(number, "YAML allows no tab here. Indent with spaces.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Config> Parse(const std::string& yaml,
+                             const PathContext& context) {
+  TFPROF_RETURN_IF_ERROR(CheckIndentation(yaml));
+  try {
+    std::vector<YAML::Node> documents;
+    for (const YAML::Node& document : YAML::LoadAll(yaml)) {
+      if (!document.IsNull()) documents.push_back(document);
+    }
+    if (documents.empty()) return Config();
+    if (documents.size() > 1) {
+      return ErrorAt(LineOf(documents[1]),
+                     "a second YAML document starts here. Remove the `---` "
+                     "above it.");
+    }
+    if (!documents[0].IsMap()) {
+      return ErrorAt(LineOf(documents[0]),
+                     "this is not a setting. Write lines such as `steps: "
+                     "10-20`, with a space after the colon.");
+    }
+    return Reader(context).Read(documents[0]);
+  } catch (const YAML::Exception& error) {
+    return ErrorAt(
+        std::max(error.mark.line + 1, 1),
+        absl::StrCat("this is not valid YAML (", error.msg,
+                     "). Check the indentation, brackets and quotes here and "
+                     "on the line above."));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Config> ParseConfig(const std::string& yaml,
+                                   const std::string& file_name,
+                                   const PathContext& context) {
+  absl::StatusOr<Config> config = Parse(yaml, context);
+  if (config.ok()) return config;
+  return absl::InvalidArgumentError(
+      absl::StrCat(file_name, ":", config.status().message()));
+}
+
+}  // namespace tfprof::agent

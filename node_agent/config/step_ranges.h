@@ -1,0 +1,28 @@
+#ifndef TFPROF_NODE_AGENT_CONFIG_STEP_RANGES_H_
+#define TFPROF_NODE_AGENT_CONFIG_STEP_RANGES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tfprof::agent {
+
+// Steps count from 1, and both ends are included.
+struct StepRange {
+  std::uint64_t first;
+  std::uint64_t last;
+  auto operator<=>(const StepRange&) const = default;
+};
+
+// Reads "10-20", "10..20", Keras's "10,20", "15", or a list: "10-20, 500-520".
+absl::StatusOr<std::vector<StepRange>> ParseStepRanges(absl::string_view text);
+
+// Sorts the ranges, and joins those that share a step. Fails if too many
+// remain.
+absl::StatusOr<std::vector<StepRange>> ToWindows(std::vector<StepRange> ranges);
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_CONFIG_STEP_RANGES_H_

@@ -1,0 +1,72 @@
+#ifndef TFPROF_NODE_AGENT_EVENTS_BATCH_BUILDER_H_
+#define TFPROF_NODE_AGENT_EVENTS_BATCH_BUILDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/string_view.h"
+#include "node_agent/events/annotation.h"
+#include "proto/batch.pb.h"
+#include "proto/ring_layout.h"
+
+namespace tfprof::agent {
+
+// Turns one rank's records of one window into batches of bounded size.
+class BatchBuilder {
+ public:
+  // Gets each batch, with its compressed EventBlock.
+  using Sink = std::function<void(wire::Batch, std::string)>;
+
+  explicit BatchBuilder(Sink sink) : sink_(std::move(sink)) {}
+
+  void AddEvent(std::uint64_t track, std::int64_t start_ns, std::int64_t end_ns,
+                const Annotation& annotation);
+  void NameTrack(std::uint64_t track, absl::string_view name);
+  void AddStep(const ring::StepBody& step);
+  void AddClockPair(const ring::ClockPairBody& pair);
+  void AddLosses(std::uint64_t ring_full, std::uint64_t unpaired);
+  void AddGap(absl::string_view text);
+
+  // Passes on what it has, if anything.
+  void Flush();
+  // Passes on the window's last batch.
+  void Close();
+
+ private:
+  struct KnownType {
+    std::uint32_t index;
+    std::size_t first_value;  // In `previous_values_`.
+  };
+
+  const KnownType& InternType(const Annotation& annotation);
+  std::uint32_t InternTrack(std::uint64_t track);
+  void NoteStart(std::int64_t start_ns);
+  void FlushIfFull();
+  void Emit();
+
+  const Sink sink_;
+  absl::flat_hash_map<std::uint64_t, std::string> track_names_;
+  absl::flat_hash_set<std::string> gaps_;
+  std::optional<wire::ClockPair> latest_pair_;
+  std::string signature_;
+
+  // Of the batch in the making.
+  wire::Batch batch_;
+  wire::EventBlock block_;
+  absl::flat_hash_map<std::string, KnownType> types_;
+  absl::flat_hash_map<std::uint64_t, std::uint32_t> track_indexes_;
+  std::vector<std::uint64_t> previous_values_;
+  std::uint64_t previous_end_ns_ = 0;
+  std::size_t type_bytes_ = 0;
+  bool has_content_ = false;
+};
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_EVENTS_BATCH_BUILDER_H_

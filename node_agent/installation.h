@@ -1,0 +1,23 @@
+#ifndef TFPROF_NODE_AGENT_INSTALLATION_H_
+#define TFPROF_NODE_AGENT_INSTALLATION_H_
+
+#include "absl/status/statusor.h"
+#include "base/files.h"
+
+namespace tfprof::agent {
+
+// Where tfprof's other parts are.
+struct Installation {
+  Path programs;
+  Path helpers;
+
+  Path aggregator() const { return programs / "tfprof-aggregator"; }
+  Path python_hooks() const { return helpers / "python"; }
+};
+
+// Looks beside the running program, and checks that the parts are there.
+absl::StatusOr<Installation> FindInstallation();
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_INSTALLATION_H_

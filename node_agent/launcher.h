@@ -1,0 +1,35 @@
+#ifndef TFPROF_NODE_AGENT_LAUNCHER_H_
+#define TFPROF_NODE_AGENT_LAUNCHER_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "node_agent/process/environment.h"
+
+namespace tfprof::agent {
+
+// This agent's place in its job.
+struct Placement {
+  std::uint32_t task = 0;
+  std::uint32_t local_task = 0;  // Among the tasks on this host.
+  std::uint32_t world_size = 1;
+  bool single_host = true;
+  // The same for all tasks of one launch, and different for every other.
+  std::string job;
+  // What %j in a path stands for: Slurm's job id, or else `job`.
+  std::string job_label;
+};
+
+using CommandLines = std::vector<std::vector<std::string>>;
+
+// Reads it from the variables of srun, or of Open MPI's or MPICH's mpirun.
+// Without any, the job is this one task. MPICH's give a launch no name, so
+// `ancestors` is asked for the command line of its proxy.
+Placement FindPlacement(const Environment& environment,
+                        const std::function<CommandLines()>& ancestors);
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_LAUNCHER_H_

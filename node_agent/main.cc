@@ -1,0 +1,135 @@
+// tfprof-agent: runs one task's command, and profiles it.
+
+#include <unistd.h>
+
+#include <iostream>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/local_socket.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "node_agent/config/command_line.h"
+#include "node_agent/installation.h"
+#include "node_agent/launcher.h"
+#include "node_agent/process/command.h"
+#include "node_agent/process/process_table.h"
+#include "node_agent/process/supervisor.h"
+#include "node_agent/startup_error.h"
+#include "node_agent/worker.h"
+#include "proto/collector_protocol.h"
+
+namespace tfprof::agent {
+namespace {
+
+constexpr int kTfprofError = 125;
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+
+absl::Status PrepareLogdir(const Path& logdir) {
+  absl::Status status = MakeDirectories(logdir);
+  if (status.ok() && access(logdir.c_str(), W_OK | X_OK) != 0) {
+    status = FileError("write to", logdir);
+  }
+  if (status.ok()) return status;
+  return absl::FailedPreconditionError(
+      absl::StrCat(status.message(),
+                   ". Give --logdir a directory that all nodes can write to."));
+}
+
+absl::StatusOr<Task> PrepareTask(const CommandLine& command_line,
+                                 const Environment& environment,
+                                 const Placement& placement) {
+  Task task{.placement = placement, .environment = environment};
+  TFPROF_ASSIGN_OR_RETURN(
+      task.config,
+      LoadConfig(command_line, {environment, placement.job_label}));
+  TFPROF_ASSIGN_OR_RETURN(task.installation, FindInstallation());
+  TFPROF_RETURN_IF_ERROR(PrepareLogdir(task.config.logdir));
+  return task;
+}
+
+Environment CommandEnvironment(const Task& task, const std::string& socket) {
+  Environment environment = task.environment;
+  environment.Set(collector_protocol::kSocketVariable, socket);
+  const std::string users_path = environment.Get("PYTHONPATH");
+  environment.Set("PYTHONPATH",
+                  absl::StrCat(task.installation.python_hooks().string(),
+                               users_path.empty() ? "" : ":", users_path));
+  return environment;
+}
+
+int ReportUnstartedCommand(const Placement& placement,
+                           const absl::Status& error) {
+  const bool missing = absl::IsNotFound(error);
+  ReportStartupError(placement,
+                     absl::StrCat(error.message(),
+                                  missing ? ". Check its name, and PATH."
+                                          : ". Check that it is executable."));
+  if (absl::IsInternal(error)) return kTfprofError;
+  return missing ? kNotFound : kCannotRun;
+}
+
+int RunTask(const Task& task, const std::vector<std::string>& command,
+            const Inheritance& inheritance, char** argv) {
+  LocalListener listener = ListenLocally();
+  if (!listener.fd) {
+    ReportStartupError(task.placement,
+                       absl::StrCat(FileError("create", "a socket").message(),
+                                    ". Check the limit on open files."));
+    return kTfprofError;
+  }
+  const absl::StatusOr<pid_t> pid = inheritance.StartCommand(
+      command, CommandEnvironment(task, listener.name));
+  if (!pid.ok()) return ReportUnstartedCommand(task.placement, pid.status());
+
+  // From here on, nothing may keep us from passing on the command's status.
+  absl::StatusOr<WorkerLink> forked =
+      WorkerLink::Fork(argv, [&](SupervisorLink supervisor) {
+        inheritance.CloseDescriptors();
+        RunWorker(task, std::move(listener.fd), std::move(supervisor));
+      });
+  listener.fd.Reset();
+  std::optional<WorkerLink> worker;
+  if (forked.ok()) {
+    worker = *std::move(forked);
+  } else {
+    Say(absl::StrCat(forked.status().message(),
+                     ". The command runs unprofiled. Check the limit on "
+                     "processes."));
+  }
+  // MPICH's mpirun takes the closing of this one for the task's end, and may
+  // kill us before we have passed on the status.
+  int pmi_fd = -1;
+  if (!absl::SimpleAtoi(task.environment.Get("PMI_FD"), &pmi_fd)) pmi_fd = -1;
+  inheritance.CloseDescriptors(pmi_fd);
+  ExitLike(Supervise(*pid, std::move(worker), inheritance.handled_signals(),
+                     task.config.timeout));
+}
+
+int Main(int argc, char** argv) {
+  const absl::StatusOr<CommandLine> command_line = ParseCommandLine(argc, argv);
+  if (command_line.ok() && (command_line->help || command_line->version)) {
+    std::cout << (command_line->help ? Usage()
+                                     : "tfprof-agent " TFPROF_VERSION "\n");
+    return 0;
+  }
+  const Environment environment = Environment::OfThisProcess();
+  const Placement placement = FindPlacement(environment, AncestorCommandLines);
+  const absl::StatusOr<Task> task =
+      command_line.ok() ? PrepareTask(*command_line, environment, placement)
+                        : command_line.status();
+  if (!task.ok()) {
+    ReportStartupError(placement, task.status().message());
+    return kTfprofError;
+  }
+  return RunTask(*task, command_line->command, Inheritance(), argv);
+}
+
+}  // namespace
+}  // namespace tfprof::agent
+
+int main(int argc, char** argv) { return tfprof::agent::Main(argc, argv); }

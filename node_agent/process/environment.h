@@ -1,0 +1,34 @@
+#ifndef TFPROF_NODE_AGENT_PROCESS_ENVIRONMENT_H_
+#define TFPROF_NODE_AGENT_PROCESS_ENVIRONMENT_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace tfprof::agent {
+
+// Environment variables, as NAME=VALUE entries.
+class Environment {
+ public:
+  static Environment OfThisProcess();
+  explicit Environment(std::vector<std::string> entries = {})
+      : entries_(std::move(entries)) {}
+
+  const std::vector<std::string>& entries() const { return entries_; }
+
+  // Empty if it is not set.
+  std::string Get(absl::string_view name) const;
+  void Set(absl::string_view name, absl::string_view value);
+
+ private:
+  std::vector<std::string> entries_;
+};
+
+// The null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> ToExecArray(const std::vector<std::string>& strings);
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_PROCESS_ENVIRONMENT_H_

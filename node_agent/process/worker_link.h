@@ -1,0 +1,63 @@
+// An agent is two processes. The supervisor only stands between the launcher
+// and the command; the worker does the profiling. So no crash or hang in the
+// profiling can change how the job ends.
+
+#ifndef TFPROF_NODE_AGENT_PROCESS_WORKER_LINK_H_
+#define TFPROF_NODE_AGENT_PROCESS_WORKER_LINK_H_
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "base/clocks.h"
+#include "base/unique_fd.h"
+
+namespace tfprof::agent {
+
+enum class CommandResult { kSucceeded, kFailed };
+
+// The worker's end.
+class SupervisorLink {
+ public:
+  explicit SupervisorLink(UniqueFd socket) : socket_(std::move(socket)) {}
+
+  // Readable when the command has ended.
+  int fd() const { return socket_.get(); }
+  // A supervisor that has vanished counts as a failed command.
+  std::optional<CommandResult> PollResult() const;
+  // Tells the supervisor, after the command's end, that we are not stuck.
+  void Pulse() const;
+
+ private:
+  UniqueFd socket_;
+};
+
+// The supervisor's end.
+class WorkerLink {
+ public:
+  // Forks the worker, which runs `work` and exits. Overwrites its `argv`, so
+  // that `pkill -f` on the command does not match it.
+  static absl::StatusOr<WorkerLink> Fork(
+      char** argv, const std::function<void(SupervisorLink)>& work);
+
+  pid_t pid() const { return pid_; }
+
+  // Whether the worker got this signal too, which means that it went to the
+  // whole process group or tree. Each delivery is reported once.
+  bool AlsoReceived(int signal);
+
+  void SendResult(CommandResult result) const;
+  // Whether a pulse has come since the last call.
+  bool TakePulses() const;
+
+ private:
+  pid_t pid_ = 0;
+  UniqueFd control_;
+  UniqueFd witness_;
+};
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_PROCESS_WORKER_LINK_H_

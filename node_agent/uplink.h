@@ -1,0 +1,93 @@
+#ifndef TFPROF_NODE_AGENT_UPLINK_H_
+#define TFPROF_NODE_AGENT_UPLINK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+#include <zmq.hpp>
+
+#include "absl/status/status.h"
+#include "base/clocks.h"
+#include "base/job_directory.h"
+#include "base/network.h"
+#include "proto/wire.pb.h"
+
+namespace tfprof::agent {
+
+// An agent's connection to the aggregator. It finds the aggregator by itself,
+// keeps each report until that is acknowledged, and never blocks.
+class Uplink {
+ public:
+  // Asked for the greeting whenever the job's keys are new.
+  using Greeter =
+      std::function<wire::Hello(const std::shared_ptr<JobNetwork>& network)>;
+
+  Uplink(JobDirectory directory, Greeter greeter);
+
+  void Send(wire::Report report, std::string payload);
+  // Not repeated if it is lost.
+  void Send(const wire::ClockReport& report);
+
+  // Sends and receives what is due. Returns the aggregator's orders.
+  std::vector<wire::ClockOrder> Poll(Millis now, std::uint64_t steps_done);
+  // Poll when this is readable, if it is not null, or else after `patience`.
+  void* socket() { return socket_.handle(); }
+  Millis patience(Millis now) const;
+
+  bool connected() const { return connected_; }
+  bool released() const { return released_; }
+  // When the aggregator last answered; 0 if it never has.
+  Millis last_heard() const { return last_heard_; }
+  // No more events should be read for now, to bound memory.
+  bool congested() const;
+  std::uint64_t undelivered_events() const;
+  // Why there is no connection.
+  const absl::Status& trouble() const { return trouble_; }
+
+ private:
+  struct Unacknowledged {
+    wire::AgentMessage message;
+    std::string payload;
+  };
+
+  void Search(Millis now);
+  absl::Status ReadContact();
+  void Dial(Millis now);
+  void Receive(Millis now, std::vector<wire::ClockOrder>& orders);
+  void SendReports(Millis now);
+  bool Transmit(wire::AgentMessage& message, const std::string& payload = "");
+
+  const JobDirectory directory_;
+  const Greeter greeter_;
+  const std::string identity_;
+  std::string contact_bytes_;
+  wire::Contact contact_;
+  wire::AgentMessage hello_;
+  std::shared_ptr<JobNetwork> network_;
+  zmq::socket_t socket_;  // After the network that it belongs to.
+  absl::Status trouble_;
+  int dials_ = 0;
+  bool connected_ = false;
+  bool released_ = false;
+  std::uint64_t steps_done_ = 0;
+
+  std::deque<Unacknowledged> queue_;
+  std::size_t queued_bytes_ = 0;
+  std::size_t in_flight_ = 0;  // At the front of the queue.
+  std::uint64_t next_sequence_ = 1;
+
+  Millis next_search_{0};
+  Millis dialed_at_{0};
+  Millis last_heard_{0};
+  Millis last_heartbeat_{0};
+  Millis last_progress_{0};
+};
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_UPLINK_H_

@@ -1,0 +1,152 @@
+// The shared memory between a training process and its agent.
+//
+//   | Header | ChunkState x N | chunk 0 | chunk 1 | ... | chunk N-1 |
+//
+// The agent creates and owns it, so it can be read after the process has died.
+// Each writing thread owns one chunk at a time and appends records to it. A
+// record never spans chunks, and carries all that is needed to place it, so the
+// order in which chunks are read does not matter.
+//
+//   kFree --writer, CAS (acquire)--> kOwned --writer (release)--> kSealed
+//     ^------------------------agent (release)----------------------'
+//
+// A writer publishes each record by storing `committed` (release). The agent
+// loads `state` and then `committed` (both acquire), reads up to there even in
+// an owned chunk, and frees a chunk that it saw sealed. It trusts nothing in
+// this memory: it copies a size, then checks it.
+
+#ifndef TFPROF_PROTO_RING_LAYOUT_H_
+#define TFPROF_PROTO_RING_LAYOUT_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace tfprof::ring {
+
+inline constexpr std::size_t kChunkBytes = std::size_t{64} << 10;
+inline constexpr std::size_t kRecordAlignment = 8;
+// Longer texts are cut.
+inline constexpr std::size_t kMaxTextBytes = std::size_t{32} << 10;
+// The last chunks take only step marks, so that a flood of ops cannot cost a
+// profile its steps.
+inline constexpr std::size_t kReservedChunks = 2;
+// POWER9's cache line, which is a multiple of x86's.
+inline constexpr std::size_t kCacheLineBytes = 128;
+inline constexpr std::size_t kLossSlots = 256;
+
+struct LossCounters {
+  std::atomic<std::uint64_t> ring_full;
+  // The framework delivered the end of an event but not its start.
+  std::atomic<std::uint64_t> unpaired;
+};
+
+struct alignas(kCacheLineBytes) Header {
+  std::atomic<std::uint64_t> steps_done;
+  // By window, modulo kLossSlots. Writers add; the agent exchanges with zero.
+  std::array<LossCounters, kLossSlots> losses;
+};
+
+enum class Ownership : std::uint32_t { kFree, kOwned, kSealed };
+
+struct alignas(kCacheLineBytes) ChunkState {
+  std::atomic<Ownership> state;
+  std::atomic<std::uint32_t> committed;
+};
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free &&
+              std::atomic<Ownership>::is_always_lock_free);
+
+enum class RecordKind : std::uint16_t {
+  kEvent = 1,
+  kTrackName,
+  kStep,
+  kClockPair,
+};
+
+// Followed by the kind's body, `text_bytes` of text, and padding.
+struct RecordHeader {
+  RecordKind kind;
+  std::uint16_t text_bytes;
+  std::uint32_t window;
+};
+
+// The text is `name` or `name#key=value,...#`. Times are wall time.
+struct EventBody {
+  static constexpr RecordKind kKind = RecordKind::kEvent;
+  std::uint64_t track;
+  std::int64_t start_ns;
+  std::int64_t end_ns;
+};
+
+// The text is the name of a thread.
+struct TrackNameBody {
+  static constexpr RecordKind kKind = RecordKind::kTrackName;
+  std::uint64_t track;
+};
+
+struct StepBody {
+  static constexpr RecordKind kKind = RecordKind::kStep;
+  std::uint64_t first;
+  std::uint64_t count;
+  std::int64_t start_ns;
+  std::int64_t end_ns;
+  // Frameworks identify a thread by either of these.
+  std::uint64_t thread_hash;
+  std::uint64_t thread_id;
+};
+
+struct ClockPairBody {
+  static constexpr RecordKind kKind = RecordKind::kClockPair;
+  std::int64_t wall_ns;
+  std::int64_t raw_ns;
+  std::int64_t error_ns;
+};
+
+template <typename T>
+inline constexpr bool kIsPacked = std::has_unique_object_representations_v<T> &&
+                                  sizeof(T) % kRecordAlignment == 0;
+static_assert(kIsPacked<RecordHeader> && kIsPacked<EventBody> &&
+              kIsPacked<TrackNameBody> && kIsPacked<StepBody> &&
+              kIsPacked<ClockPairBody>);
+static_assert(sizeof(RecordHeader) + sizeof(EventBody) == 32);
+
+constexpr std::size_t RecordBytes(std::size_t body_bytes,
+                                  std::size_t text_bytes) {
+  const std::size_t bytes = sizeof(RecordHeader) + body_bytes + text_bytes;
+  return (bytes + kRecordAlignment - 1) & ~(kRecordAlignment - 1);
+}
+
+// Finds the parts of a mapped ring. All-zero memory is an empty ring.
+class View {
+ public:
+  static constexpr std::size_t BytesFor(std::size_t chunk_count) {
+    return sizeof(Header) + chunk_count * (sizeof(ChunkState) + kChunkBytes);
+  }
+
+  View(char* memory, std::size_t chunk_count)
+      : memory_(memory), chunk_count_(chunk_count) {}
+
+  std::size_t chunk_count() const { return chunk_count_; }
+  Header& header() const { return *reinterpret_cast<Header*>(memory_); }
+  LossCounters& losses(std::uint32_t window) const {
+    return header().losses[window % kLossSlots];
+  }
+  ChunkState& state(std::size_t chunk) const {
+    return reinterpret_cast<ChunkState*>(memory_ + sizeof(Header))[chunk];
+  }
+  char* data(std::size_t chunk) const {
+    return memory_ + sizeof(Header) + chunk_count_ * sizeof(ChunkState) +
+           chunk * kChunkBytes;
+  }
+
+ private:
+  char* memory_;
+  std::size_t chunk_count_;
+};
+
+}  // namespace tfprof::ring
+
+#endif  // TFPROF_PROTO_RING_LAYOUT_H_
