@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(tfprof VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TFPROF_BUILD_TESTS "Build the tests" ON)
+option(TFPROF_BUILD_TESTS "Build the tests" OFF)
 option(TFPROF_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -187,7 +187,7 @@ absl::Status Pack(const PackOptions& options) {
   std::error_code ignored;
   Say(absl::StrFormat(
       "packed %s into %s (%.1f MB). Copy it to your laptop, and there run `tar "
-      "-zxf %s` and `xprof --logdir %s`.",
+      "-zxf %s` and `tensorboard --logdir %s`.",
       Count(contents.runs.size(), "run"), output.string(),
       static_cast<double>(fs::file_size(output, ignored)) / 1e6,
       ShellQuote(output.filename().string()), ShellQuote(name)));

@@ -83,7 +83,8 @@ absl::Status ReadJournal(const Path& path, Payloads payloads,
     }
     offset += sizeof frame;
     TFPROF_ASSIGN_OR_RETURN(bytes, file.ReadAt(offset, frame.record_bytes));
-    if (Checksum(bytes, frame.payload_bytes) != frame.checksum ||
+    if (bytes.size() < frame.record_bytes ||
+        Checksum(bytes, frame.payload_bytes) != frame.checksum ||
         !record.ParseFromString(bytes)) {
       break;
     }

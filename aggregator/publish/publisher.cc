@@ -165,10 +165,9 @@ class RunBuilder {
     if (summary_.hosts_size() > 1 &&
         latest_start_ns_ - earliest_start_ns_ > longest_mark_ns_) {
       summary_.add_notes(
-          "the ranks did not run these steps at the same time. XProf's "
-          "overview "
-          "of all hosts pairs steps by time and may show fewer, so select one "
-          "host there.");
+          "the ranks did not run these steps at the same time, so XProf's "
+          "overview, which pairs the hosts' steps by time, may show fewer. Use "
+          "the trace viewer to see them all.");
     }
     for (const summary::Host& host : summary_.hosts()) {
       if (summary_.complete() || !host.has_file()) continue;

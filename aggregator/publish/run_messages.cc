@@ -184,8 +184,8 @@ std::vector<std::string> Verdict(const summary::Summary& summary,
   lines.insert(lines.end(), summary.notes().begin(), summary.notes().end());
   const std::string quoted = ShellQuote(logdir.string());
   lines.push_back(absl::StrCat(
-      "the run is in ", run.string(), ". Open it with `xprof --logdir ", quoted,
-      "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
+      "the run is in ", run.string(), ". Open it with `tensorboard --logdir ",
+      quoted, "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
   return lines;
 }
 

@@ -76,7 +76,9 @@ Offset HostClock::At(std::int64_t raw_ns) const {
     const Offset step = link.At(raw_ns - total.raw_offset_ns);
     total.raw_offset_ns += step.raw_offset_ns;
     total.wall_offset_ns += step.wall_offset_ns;
-    total.error_ns += step.error_ns;
+    // The error so far also shifts where this link is read.
+    const double shift = kMaxDrift * static_cast<double>(total.error_ns);
+    total.error_ns += step.error_ns + std::llround(std::ceil(shift));
   }
   return total;
 }

@@ -8,6 +8,8 @@ namespace tfprof::aggregator {
 namespace {
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
+// Times must not be negative, and the writer's padding starts ahead of a step.
+constexpr std::int64_t kLeadNs = 1000;
 
 const std::vector<ClockPair>& AnyPairs(const HostIndex& host) {
   return host.ranks.begin()->second.clock_pairs;
@@ -56,8 +58,10 @@ void RunTimeline::Survey(const HostIndex& host) {
 
 std::int64_t RunTimeline::origin_raw_ns() const {
   const std::int64_t measured = earliest_measured_raw_ns_.value_or(kNever);
-  if (!earliest_unmeasured_wall_ns_) return measured;
-  return std::min(measured, *earliest_unmeasured_wall_ns_ - wall_minus_raw_ns_);
+  if (!earliest_unmeasured_wall_ns_) return measured - kLeadNs;
+  return std::min(measured,
+                  *earliest_unmeasured_wall_ns_ - wall_minus_raw_ns_) -
+         kLeadNs;
 }
 
 std::int64_t RunTimeline::origin_unix_ns() const {

@@ -14,9 +14,9 @@
 
 namespace tfprof::aggregator {
 
-// The one time axis of a run: the reference host's raw clock, counted from the
-// earliest event of any host. A host whose clock could not be measured is
-// placed by its wall clock.
+// The one time axis of a run: the reference host's raw clock, counted from just
+// before the earliest event of any host. A host whose clock could not be
+// measured is placed by its wall clock.
 class RunTimeline {
  public:
   RunTimeline(const wire::WindowInfo& info,

@@ -8,7 +8,6 @@
 #include <span>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "aggregator/journal/journal_file.h"
 #include "aggregator/xspace/event_sorter.h"
 #include "aggregator/xspace/event_template.h"
@@ -79,6 +78,11 @@ class HostWriter {
   }
 
  private:
+  struct JoinedStep {
+    std::int64_t root_start_ns;
+    std::int64_t longest_ns;
+  };
+
   // XProf makes a step of each root, so only the first rank that has a step
   // marks it as one. The other ranks' marks hang below it, and the step time is
   // the longest among them.
@@ -87,18 +91,55 @@ class HostWriter {
         "train", {"step_num", "steps", "_pt", "_p", "_r"}, dictionary_);
     const EventTemplate joined = EventTemplate::Own(
         "train", {"step_num", "steps", "_ct", "_c"}, dictionary_);
-    absl::flat_hash_set<std::uint64_t> rooted;
+    std::map<std::uint64_t, JoinedStep> steps;
+    bool has_events = false;
     for (const auto& [number, rank] : host_.ranks) {
       TimeMap& time = file_.time_maps.at(number);
       for (const ring::StepBody& step : rank.steps) {
+        const std::int64_t start_ns = time.Convert(step.start_ns);
+        const std::int64_t end_ns = time.Convert(step.end_ns);
+        const auto [entry, is_root] =
+            steps.try_emplace(step.first, JoinedStep{start_ns, 0});
+        entry->second.longest_ns =
+            std::max(entry->second.longest_ns, end_ns - start_ns);
         const std::array<std::uint64_t, 5> values = {step.first, step.count, 0,
                                                      step.first, 1};
-        TFPROF_RETURN_IF_ERROR(
-            Add(lines_.OfStep(number, step).main_line(),
-                time.Convert(step.start_ns), time.Convert(step.end_ns),
-                rooted.insert(step.first).second ? root : joined, values));
+        TFPROF_RETURN_IF_ERROR(Add(lines_.OfStep(number, step).main_line(),
+                                   start_ns, end_ns, is_root ? root : joined,
+                                   values));
       }
       counts_[number].written = rank.steps.size();
+      has_events = has_events || rank.events > 0;
+    }
+    return has_events ? AddPadding(steps) : absl::OkStatus();
+  }
+
+  // From version 2.24.1, XProf's overview drops the first and the last of more
+  // than five steps, as they may be cut off. Ours are whole, so it gets two to
+  // drop. They last as long as the mean step, which keeps that right in older
+  // versions.
+  absl::Status AddPadding(const std::map<std::uint64_t, JoinedStep>& steps) {
+    if (steps.size() <= 5) return absl::OkStatus();
+    std::int64_t first_ns = steps.begin()->second.root_start_ns;
+    std::int64_t last_ns = first_ns;
+    std::int64_t total_ns = 0;
+    for (const auto& [number, step] : steps) {
+      first_ns = std::min(first_ns, step.root_start_ns);
+      last_ns = std::max(last_ns, step.root_start_ns);
+      total_ns += step.longest_ns;
+    }
+    const std::int64_t mean_ns = total_ns / std::ssize(steps);
+    const EventTemplate root =
+        EventTemplate::Own("padding", {"_r"}, dictionary_);
+    // A step counts only if it has some work in it.
+    const EventTemplate work =
+        EventTemplate::Own("no real work", {}, dictionary_);
+    const std::array<std::uint64_t, 1> is_root = {1};
+    for (const std::int64_t start_ns : {first_ns - 1, last_ns + 1}) {
+      for (const EventTemplate* encoder : {&root, &work}) {
+        TFPROF_RETURN_IF_ERROR(Add(lines_.padding_line(), start_ns,
+                                   start_ns + mean_ns, *encoder, is_root));
+      }
     }
     return absl::OkStatus();
   }

@@ -41,6 +41,7 @@ std::uint32_t ThreadLines::LineFor(std::int64_t start_ns,
 
 LineTable::LineTable(const HostIndex& host) {
   for (const auto& [number, rank] : host.ranks) AddRank(number, rank);
+  names_.emplace_back("derived: padding for the overview");
 }
 
 const ThreadLines& LineTable::OfTrack(std::uint32_t rank,

@@ -33,6 +33,9 @@ class LineTable {
   explicit LineTable(const HostIndex& host);
 
   const std::vector<std::string>& names() const { return names_; }
+  std::uint32_t padding_line() const {
+    return static_cast<std::uint32_t>(names_.size() - 1);
+  }
 
   // For a track or step that is in the index.
   const ThreadLines& OfTrack(std::uint32_t rank, std::uint64_t track) const;

@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -65,7 +66,8 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(
 }
 
 absl::StatusOr<std::string> TextOf(const Entry& entry) {
-  if (entry.value.IsScalar() && !entry.value.Scalar().empty()) {
+  if (entry.value.IsScalar() && !entry.value.Scalar().empty() &&
+      !absl::StrContains(entry.value.Scalar(), '\0')) {
     return entry.value.Scalar();
   }
   return ErrorAt(entry.line,
@@ -102,6 +104,13 @@ absl::Status AppendRanges(const Entry& entry, std::vector<StepRange>& ranges) {
                           At(entry.line, ParseStepRanges(text)));
   ranges.insert(ranges.end(), parsed.begin(), parsed.end());
   return absl::OkStatus();
+}
+
+// As in Keras, [10, 20] is one range and not two steps.
+bool IsPairOfNumbers(const YAML::Node& list) {
+  std::uint64_t number = 0;
+  return list.size() == 2 && absl::SimpleAtoi(list[0].Scalar(), &number) &&
+         absl::SimpleAtoi(list[1].Scalar(), &number);
 }
 
 absl::Status AppendWindow(const YAML::Node& item,
@@ -215,12 +224,8 @@ class Reader {
                      "under `windows`.");
     }
     const YAML::Node& value = entry.value;
-    // A list of plain values under `steps` is one text, so that [10, 20] is a
-    // range. Under `windows`, each item is a window.
-    const bool is_list = value.IsSequence() && value.size() > 0 &&
-                         (entry.key == "windows" || !value[0].IsScalar());
     std::vector<StepRange> ranges;
-    if (is_list) {
+    if (value.IsSequence() && value.size() > 0 && !IsPairOfNumbers(value)) {
       for (const auto& item : value) {
         TFPROF_RETURN_IF_ERROR(AppendWindow(item, ranges));
       }

@@ -40,18 +40,22 @@ def _choose_capture(backend: str, library: native.Library) -> Capture:
     return capture
 
 
+def _steps_per_execution(model: Any) -> int:
+    # Keras 2 keeps it in a variable, under the second name.
+    for name in ("steps_per_execution", "_steps_per_execution"):
+        value: Any = getattr(model, name, None)
+        if value is not None:
+            return max(int(value.numpy() if hasattr(value, "numpy") else value), 1)
+    return 1
+
+
 class _Fit:
     """Follows one call of fit."""
 
     def __init__(self, callbacks: Any) -> None:
         model = getattr(callbacks, "model", None)
         self._choose_capture = functools.partial(_choose_capture, _backend(callbacks))
-        # Keras 2 has the second name.
-        self._steps_per_execution = int(
-            getattr(model, "steps_per_execution", None)
-            or getattr(model, "_steps_per_execution", None)
-            or 1
-        )
+        self._steps_per_execution = _steps_per_execution(model)
         self._steps_per_epoch = int((getattr(callbacks, "params", None) or {}).get("steps") or 0)
         self._steps_in_epoch = 0
         self._validated = False

@@ -52,8 +52,7 @@ class Rank:
     def start_training(self, choose_capture: ChooseCapture, count: int) -> None:
         """An execution of `count` steps starts now. The first call attaches to the agent."""
         with self._lock:
-            if not self._tried_to_attach:
-                self._attach()
+            self._attach()
             self._choose_capture = choose_capture
             self.training = True
             self._start_step(count)
@@ -90,6 +89,8 @@ class Rank:
             f"profiling stopped after an error in its Python hooks: {error!r}. Training is not "
             "affected. Check the versions in docs/frameworks.md, and that TMPDIR is writable."
         )
+        with contextlib.suppress(Exception):
+            self._attach()  # So that the job says it once.
         if self._library is None:
             print(f"tfprof: {message}", file=sys.stderr)
         else:
@@ -112,6 +113,8 @@ class Rank:
         self._running_capture = None
 
     def _attach(self) -> None:
+        if self._tried_to_attach:
+            return
         self._tried_to_attach = True
         library = native.load()
         if library.tfprof_attach():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import os
 import shutil
 import sys
@@ -20,6 +22,19 @@ FAST_PATH_RELEASES = ("2.19", "2.20", "2.21", "2.22")
 _ROTATION_SECONDS = 0.25
 
 
+def _framework_library() -> Path:
+    return Path(str(sys.modules["tensorflow"].__file__)).with_name("libtensorflow_framework.so.2")
+
+
+def _enforce_level(level: int) -> None:
+    """TensorFlow 2.20 to 2.22 ignore their profiler's options, and start at level 2."""
+    with contextlib.suppress(OSError, ValueError):
+        framework = ctypes.CDLL(str(_framework_library()), os.RTLD_NOLOAD)
+        in_effect = ctypes.c_int.in_dll(framework, "_ZN3tsl8profiler8internal13g_trace_levelE")
+        if in_effect.value == 2:
+            in_effect.value = level
+
+
 class FastCapture(Capture):
     """The injected library drains TensorFlow's recorder."""
 
@@ -27,17 +42,15 @@ class FastCapture(Capture):
 
     def __init__(self) -> None:
         self._trace: Any = sys.modules["tensorflow.python.profiler.trace"]
+        self._own_switch = self._trace.enabled
 
     def start(self) -> None:
-        self._enable_annotations(True)
+        # The script's Trace annotations look at this, which only TensorFlow's own start sets.
+        # From 2.20 it is a function.
+        self._trace.enabled = (lambda: True) if callable(self._own_switch) else True
 
     def stop(self) -> None:
-        self._enable_annotations(False)
-
-    def _enable_annotations(self, enabled: bool) -> None:
-        # From 2.21 this is a function that asks the recorder.
-        if isinstance(self._trace.enabled, bool):
-            self._trace.enabled = enabled
+        self._trace.enabled = self._own_switch
 
 
 class PublicCapture(Capture):
@@ -71,6 +84,8 @@ class PublicCapture(Capture):
             # A refused start leaves its session behind, which would refuse the script's too.
             self._profiler._profiler = None
             raise
+        if self._options.host_tracer_level != 2:
+            _enforce_level(self._options.host_tracer_level)
         self._restart_at = time.monotonic() + _ROTATION_SECONDS
 
     def stop(self) -> None:
@@ -90,8 +105,7 @@ def _try_fast_path(library: native.Library, tensorflow: Any) -> str | None:
     """Returns why it cannot be used, or None once it is."""
     if ".".join(tensorflow.__version__.split(".")[:2]) not in FAST_PATH_RELEASES:
         return "has not been tested with the fast capture path"
-    path = Path(tensorflow.__file__).parent / "libtensorflow_framework.so.2"
-    if not library.tfprof_use_tensorflow_recorder(os.fsencode(path)):
+    if not library.tfprof_use_tensorflow_recorder(os.fsencode(_framework_library())):
         return "failed the self-test of the fast capture path"
     return None
 

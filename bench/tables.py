@@ -1,0 +1,23 @@
+"""Prints results as Markdown tables."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+
+def spread(values: Iterable[float], style: str = ",.1f") -> str:
+    """The median, and the range if there is one."""
+    ordered = sorted(values)
+    median, low, high = (
+        format(value, style) for value in (statistics.median(ordered), ordered[0], ordered[-1])
+    )
+    return median if low == high else f"{median} ({low} to {high})"
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else 'MISSED'}"
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in (heading, ["---"] * len(heading), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)

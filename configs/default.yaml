@@ -1,0 +1,10 @@
+# Every key, at its default. docs/configuration.md explains them.
+format: 1
+logdir: logs
+steps: 10-20
+host_tracer_level: 2
+capture: auto
+clock: auto
+mpirun: mpirun
+buffer: 32MiB
+timeout: 60s

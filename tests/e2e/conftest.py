@@ -1,0 +1,55 @@
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import cluster as clusters
+from tests.support import processes, profiles
+from tests.support.paths import AGENT, KERAS_JOB
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if reason := clusters.why_unavailable():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with clusters.running_cluster(nodes=5) as running:
+        yield running
+
+
+@pytest.fixture
+def own_cluster(cluster):
+    """The cluster, with no job left on it afterwards, however the test ends."""
+    yield cluster
+    processes.run(cluster.on("head", "scancel", "--signal=KILL", "--full", "--user=root"), "/")
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    """The job without tfprof, with steps 10-20 in TensorFlow's own profiler at level 3."""
+    folder = tmp_path_factory.mktemp("stock")
+    processes.run([*KERAS_JOB, "--stock-profile", "logs"], folder)
+    (file,) = folder.rglob("*.xplane.pb")
+    ops = profiles.count_ops(profiles.read_events(file))
+    assert len(ops) > 50
+    return SimpleNamespace(file=file, ops=ops, **json.loads((folder / "result-0.json").read_text()))
+
+
+@pytest.fixture(scope="session")
+def main_job(cluster, tmp_path_factory):
+    """Two nodes with two ranks each, in lockstep as in synchronous training."""
+    folder = tmp_path_factory.mktemp("main-job")
+    (folder / "tfprof.yaml").write_text("logdir: logs\nsteps: 10-20\nhost_tracer_level: 3\n")
+    result = processes.run(cluster.srun(AGENT, *KERAS_JOB, "--lockstep=4", "--pause=0.15"), folder)
+    return SimpleNamespace(
+        folder=folder,
+        result=result,
+        run=profiles.only_run(folder / "logs"),
+        ranks=[json.loads((folder / f"result-{rank}.json").read_text()) for rank in range(4)],
+    )

@@ -1,0 +1,135 @@
+"""From the logs directory, through a tarball, to TensorBoard."""
+
+import gzip
+import json
+import re
+import shutil
+import sys
+import tarfile
+import urllib.parse
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.support import processes, viewer
+from tests.support.paths import TFPROF
+
+
+@contextmanager
+def tensorboard(folder):
+    """Yields a function that gets one of the profile plugin's routes."""
+    log = folder / "tensorboard.log"
+    program = Path(sys.executable).with_name("tensorboard")
+    command = [program, "--logdir=logs", "--host=127.0.0.1", "--port=0"]
+    with log.open("w") as output, processes.started(command, folder, stderr=output) as server:
+
+        def address():
+            assert server.poll() is None, log.read_text()
+            return re.search(r"http://127\.0\.0\.1:\d+/", log.read_text())
+
+        base = processes.wait_until(address, "TensorBoard")[0]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def get(route, **query):
+            with opener.open(f"{base}data/{route}?{urllib.parse.urlencode(query)}") as reply:
+                body = reply.read()
+            return json.loads(gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body)
+
+        yield get
+
+
+def ranks_in(trace):
+    names = (e["args"]["name"] for e in trace["traceEvents"] if e.get("name") == "thread_name")
+    return {int(name.split()[1]) for name in names if name.startswith("rank ")}
+
+
+@pytest.mark.parametrize("pack", [["tar", "-zcf"], [TFPROF, "pack", "-o"]], ids=["tar", "pack"])
+def test_plain_tensorboard_serves_each_host_and_all_hosts(main_job, tmp_path, pack):
+    processes.run([*pack, tmp_path / "logs.tar.gz", "logs"], main_job.folder)
+    processes.run(["tar", "-zxf", "logs.tar.gz"], tmp_path)
+    run = main_job.run.folder.name
+    with tensorboard(tmp_path) as get:
+        processes.wait_until(lambda: get("plugins_listing")["profile"]["enabled"], "the tab")
+        assert get("plugin/profile/runs") == [run]
+        hosts = get("plugin/profile/hosts", run=run, tag="trace_viewer@")
+        assert [host["hostname"] for host in hosts] == ["node1", "node2"]
+
+        def data(tag, **query):
+            return get("plugin/profile/data", run=run, tag=tag, **query)
+
+        assert ranks_in(data("trace_viewer@", host="node1")) == {0, 1}
+        assert ranks_in(data("trace_viewer@", host="node2")) == {2, 3}
+        assert ranks_in(data("trace_viewer@", hosts="node1,node2")) == {0, 1, 2, 3}
+        overview = viewer.Overview(data("overview_page", host="ALL_HOSTS"))
+        assert (overview.host_count, len(overview.steps)) == (2, 11)
+
+
+KEPT = [
+    "plugins/profile/run/node1.xplane.pb",
+    "plugins/profile/run/summary.json",
+    "plugins/profile/run/report.html",
+    "train/events.out.tfevents.1.node1.v2",
+    f"{'é long name ' * 12}/plugins/profile/stock/node1.xplane.pb",
+]
+LEFT_OUT = [
+    ".tfprof/job/contact",
+    ".tfprof/job/window-1/run/plugins/profile/half/node1.xplane.pb",
+    "plugins/profile/run/node1.SSTABLE",
+    "plugins/profile/run/ALL_HOSTS.op_stats_v2.pb",
+    "checkpoints/model.keras",
+]
+
+
+@pytest.fixture
+def logs(tmp_path):
+    for name in KEPT + LEFT_OUT:
+        (tmp_path / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "logs" / name).write_bytes(name.encode() * 40_000)
+    return tmp_path / "logs"
+
+
+def test_pack_takes_profiles_and_event_files_only(logs):
+    (logs / "loop").symlink_to(logs)
+    result = processes.run([TFPROF, "pack"], logs.parent, {"LC_ALL": "C"})
+    with tarfile.open(logs.parent / "logs.tar.gz") as tarball:
+        contents = {entry.name: tarball.extractfile(entry).read() for entry in tarball}
+    assert contents == {f"logs/{name}": name.encode() * 40_000 for name in KEPT}
+    assert "packed 2 runs" in result.stderr
+    assert "tar -zxf logs.tar.gz" in result.stderr
+
+
+@pytest.mark.parametrize("given", [".", "../logs/", "../logs/train/.."])
+def test_pack_names_the_folder_however_it_was_given(logs, given):
+    processes.run([TFPROF, "pack", given], logs)
+    with tarfile.open(logs / "logs.tar.gz") as tarball:
+        assert f"logs/{KEPT[0]}" in tarball.getnames()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["nowhere"], "nowhere is not a logs directory"),
+        (["logs/train"], "there is no profile in logs/train"),
+        (["logs/plugins/profile/run"], "is inside a logs directory"),
+        (["logs/plugins/profile"], "is inside a logs directory"),
+        (["logs/plugins"], "is inside a logs directory"),
+        (["-o", "nowhere/x.tar.gz"], "cannot create nowhere/x.tar.gz"),
+        (["-o", "logs"], "Is a directory"),
+    ],
+)
+def test_pack_explains_a_mistake_and_leaves_nothing(logs, arguments, expected):
+    result = processes.run([TFPROF, "pack", *arguments], logs.parent, status=1)
+    assert expected in result.stderr
+    assert list(logs.parent.iterdir()) == [logs]
+
+
+def test_a_failed_pack_keeps_the_older_tarball(logs):
+    older = logs.parent / "logs.tar.gz"
+    older.write_text("older")
+    limited = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$0" pack', TFPROF]
+    assert "File too large" in processes.run(limited, logs.parent, status=1).stderr
+    shutil.rmtree(logs)
+    assert list(logs.parent.iterdir()) == [older]
+    assert older.read_text() == "older"

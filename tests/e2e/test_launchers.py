@@ -1,0 +1,133 @@
+"""The agent under srun, sbatch and both mpiruns."""
+
+import shlex
+
+import pytest
+
+from tests.support import processes, profiles
+from tests.support.paths import AGENT, BUILD, ROOT, STEPPER
+
+STEPS = list(range(10, 21))
+LAYOUT = ["--nodes=2", "--ntasks=4", "--ntasks-per-node=2"]
+
+LAUNCHERS = {
+    "srun-pmix": (["srun", "--mpi=pmix", *LAYOUT], "openmpi"),
+    "srun-pmi2": (["srun", "--mpi=pmi2", *LAYOUT], "mpich"),
+    "openmpi": (["salloc", "-Q", *LAYOUT, "mpirun.openmpi", "--bind-to", "none"], "openmpi"),
+    "mpich": (["salloc", "-Q", *LAYOUT, "mpirun.mpich"], "mpich"),
+}
+
+
+def sums(result):
+    return sorted(line for line in result.stdout.splitlines() if "sums" in line)
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_child_that_uses_mpi_runs_as_without_tfprof(own_cluster, tmp_path, launcher):
+    prefix, flavor = LAUNCHERS[launcher]
+    launch = own_cluster.on("head", *prefix)
+    program = BUILD / "tests" / f"mpi-sum.{flavor}"
+    alone = processes.run([*launch, program], tmp_path)
+    assert sums(alone) == [f"rank {rank} of 4: sums 10 and 60" for rank in range(4)]
+
+    # The job's MPI is up from before the steps until the run is published, so it lives through
+    # our own MPI world.
+    (tmp_path / "tfprof.yaml").write_text(f"mpirun: mpirun.{flavor}")
+    shell = f'{shlex.join(map(str, STEPPER))} & exec "$0" logs/plugins/profile'
+    profiled = processes.run([*launch, AGENT, "sh", "-c", shell, program], tmp_path)
+    assert sums(profiled) == sums(alone)
+    run = profiles.only_run(tmp_path / "logs")
+    assert [rank["host"] for rank in run.summary["ranks"]] == ["node1", "node1", "node2", "node2"]
+    assert run.summary["complete"]
+    assert run.clock_of("node2")["method"] == "mpi"
+
+
+@pytest.mark.parametrize(
+    "mpirun",
+    [["mpirun.openmpi", "--oversubscribe", "--mca", "btl", "self,vader"], ["mpirun.mpich"]],
+    ids=["openmpi", "mpich"],
+)
+def test_two_mpiruns_without_slurm_share_a_logs_directory(tmp_path, mpirun):
+    def command(steps):
+        return [*mpirun, "-n", "3", AGENT, f"--steps={steps}", *STEPPER, "--hold-at=21"]
+
+    with (
+        processes.started(command("1-5"), tmp_path) as first,
+        processes.started(command("10-20"), tmp_path) as second,
+    ):
+        processes.wait_until(lambda: len(profiles.run_folders(tmp_path / "logs")) == 2, "runs")
+        (tmp_path / "go").touch()
+        processes.finish(first)
+        processes.finish(second)
+    runs = profiles.runs_in(tmp_path / "logs")
+    for run, steps in zip(runs, [[1, 2, 3, 4, 5], STEPS], strict=True):
+        assert [run.step_numbers(rank) for rank in range(3)] == [steps] * 3
+
+
+def test_the_example_batch_script_gives_a_profile(own_cluster, tmp_path):
+    (tmp_path / "train.py").write_text(STEPPER[1].read_text())
+    env = {"PATH": f"{AGENT.parent}:{ROOT}/.venv/bin:/usr/bin:/bin"}
+    submit = ["sbatch", "--wait", "--output=job.log", ROOT / "slurm" / "profile.sbatch"]
+    processes.run(own_cluster.on("head", *submit), tmp_path, env)
+    (logdir,) = (tmp_path / "logs").iterdir()
+    assert len(profiles.only_run(logdir).summary["ranks"]) == 4
+    assert (tmp_path / f"logs-{logdir.name}.tar.gz").exists()
+
+
+def test_a_bad_config_is_reported_once_and_nothing_starts(own_cluster, tmp_path):
+    (tmp_path / "tfprof.yaml").write_text("logdir: logs\nstep: 10-20\n")
+    result = processes.run(own_cluster.srun(AGENT, "touch", "started"), tmp_path, status=125)
+    expected = "tfprof: tfprof.yaml:2: unknown key `step`; did you mean `steps`?"
+    assert processes.messages(result) == [expected]
+    assert [file.name for file in tmp_path.iterdir()] == ["tfprof.yaml"]
+
+
+def test_a_window_that_is_never_reached_is_reported_once(own_cluster, tmp_path):
+    result = processes.run(own_cluster.srun(AGENT, "--steps=500-520", *STEPPER), tmp_path)
+    (message,) = processes.messages(result)
+    assert "no profile of steps 500-520: the job ran only 25 steps" in message
+    assert list((tmp_path / "logs").iterdir()) == []
+    assert own_cluster.leftovers() == []
+
+
+def test_rank_0_waits_for_a_rank_that_is_far_behind(own_cluster, tmp_path):
+    shell = '"$@" && touch "ended-$SLURM_PROCID"'
+    command = own_cluster.srun(
+        AGENT, "sh", "-c", shell, "sh", *STEPPER, "--hold-at=5", "--only-rank=3"
+    )
+    with processes.started(command, tmp_path) as job:
+        processes.wait_until(lambda: len(list(tmp_path.glob("ended-*"))) == 3, "three ranks")
+        (tmp_path / "go").touch()
+        processes.finish(job)
+    run = profiles.only_run(tmp_path / "logs")
+    assert [run.step_numbers(rank) for rank in range(4)] == [STEPS] * 4
+    assert run.clock_of("node2")["method"] == "mpi"
+
+
+def test_a_killed_rank_keeps_its_finished_steps(own_cluster, tmp_path):
+    command = own_cluster.srun(AGENT, *STEPPER, "--kill-at=14", "--only-rank=2")
+    result = processes.run(command, tmp_path, status=128 + 9)
+    run = profiles.only_run(tmp_path / "logs")
+    assert [len(run.step_numbers(rank)) for rank in range(4)] == [11, 11, 5, 11]
+    assert "rank 2: training ended after 14 steps" in result.stderr
+
+
+def test_a_task_without_an_agent_is_named(own_cluster, tmp_path):
+    (tmp_path / "tfprof.yaml").write_text("timeout: 8s")
+    shell = '[ "$SLURM_PROCID" = 3 ] || exec "$@"'
+    result = processes.run(own_cluster.srun("sh", "-c", shell, "sh", AGENT, *STEPPER), tmp_path)
+    assert not profiles.only_run(tmp_path / "logs").summary["complete"]
+    assert "rank 3: no steps arrived" in result.stderr
+
+
+def test_scancel_in_mid_window_publishes_the_finished_steps(own_cluster, tmp_path):
+    shell = 'mkdir "$SLURM_PROCID" && cd "$SLURM_PROCID" && exec "$@"'
+    job = [AGENT, "sh", "-c", shell, "sh", *STEPPER, "--hold-at=15"]
+    # Slurm's signal ends the MPI world too, which is not what this is about.
+    (tmp_path / "tfprof.yaml").write_text("clock: zmq")
+    with processes.started(own_cluster.srun("--job-name=doomed", *job), tmp_path) as srun:
+        processes.wait_until(lambda: len(list(tmp_path.glob("*/held"))) == 4, "step 15")
+        processes.run(own_cluster.on("head", "scancel", "--name=doomed"), tmp_path)
+        processes.finish(srun, status=128 + 15)
+    run = profiles.only_run(tmp_path / "logs")
+    assert [run.step_numbers(rank) for rank in range(4)] == [list(range(10, 16))] * 4

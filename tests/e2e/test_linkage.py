@@ -1,0 +1,39 @@
+"""What the programs bring into a process."""
+
+import re
+
+import pytest
+
+from tests.support import processes
+from tests.support.paths import BUILD, ROOT
+
+COLLECTOR = BUILD / "lib" / "tfprof" / "libtfprof_collector.so"
+
+
+def output(*command):
+    return processes.run(command, ROOT).stdout
+
+
+def test_the_injected_library_exports_only_its_c_interface():
+    header = (ROOT / "collector" / "c_api.h").read_text()
+    declared = set(re.findall(r"^\w+ (tfprof_\w+)\(", header, re.MULTILINE))
+    exported = output("nm", "--dynamic", "--defined-only", "--format=just-symbols", COLLECTOR)
+    assert "tfprof_attach" in declared
+    assert set(exported.split()) == declared
+
+
+def test_the_injected_library_needs_only_the_c_library():
+    needed = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "--dynamic", COLLECTOR))
+    assert "libc.so.6" in needed
+    assert all(re.match(r"(libc|libm|libdl|libpthread)\.so|ld", name) for name in needed)
+
+
+def test_the_injected_library_has_no_copy_of_the_agents_libraries():
+    symbols = output("nm", "--demangle", COLLECTOR)
+    assert "tfprof::collector::Session" in symbols
+    assert not re.search(r"protobuf|absl::|zmq|MPI_", symbols)
+
+
+@pytest.mark.parametrize("program", ["tfprof-agent", "tfprof-aggregator", "tfprof-clock"])
+def test_only_the_clock_program_links_mpi(program):
+    assert ("libmpi" in output("ldd", BUILD / "bin" / program)) == (program == "tfprof-clock")

@@ -1,0 +1,16 @@
+"""Where the built programs and the test scripts are."""
+
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+AGENT = BUILD / "bin" / "tfprof-agent"
+TFPROF = BUILD / "bin" / "tfprof"
+WORKLOADS = ROOT / "tests" / "workloads"
+
+# Another interpreter tries the workloads on another version of TensorFlow.
+TRAINING_PYTHON = os.environ.get("TFPROF_TEST_PYTHON", sys.executable)
+KERAS_JOB = [TRAINING_PYTHON, WORKLOADS / "keras_job.py"]
+STEPPER = [sys.executable, WORKLOADS / "stepper.py"]

@@ -1,0 +1,75 @@
+"""Runs commands as a user's shell would."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+# Only ends a test that hangs. No test passes or fails by how fast it is.
+DEADLINE_SECONDS = 300
+
+
+def environment(**extra):
+    """Without this process's own launcher, in case the tests run inside a job."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SLURM", "PMI", "OMPI_", "MPI_LOCAL", "TFPROF_", "PYTHONPATH"))
+    }
+    return {
+        **inherited,
+        "NO_GCE_CHECK": "true",
+        "KERAS_BACKEND": "tensorflow",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        # Its allocator is the one that reports memory on a CPU.
+        "TF_ENABLE_ONEDNN_OPTS": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        **{name: str(value) for name, value in extra.items()},
+    }
+
+
+@contextmanager
+def started(command, cwd, env=None, **options):
+    """A process in a group of its own, which is killed at the end."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=environment(**(env or {})),
+        text=True,
+        errors="replace",
+        start_new_session=True,
+        **{**streams, **options},
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def finish(process, status=0, text=None):
+    """Waits for the process, and checks its exit status unless `status` is None."""
+    stdout, stderr = process.communicate(text, timeout=DEADLINE_SECONDS)
+    assert status in (None, process.returncode), f"status {process.returncode}\n{stdout}\n{stderr}"
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def run(command, cwd, env=None, status=0, **options):
+    with started(command, cwd, env, **options) as process:
+        return finish(process, status)
+
+
+def messages(result):
+    """What tfprof said."""
+    return [line for line in result.stderr.splitlines() if line.startswith("tfprof:")]
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result

@@ -1,0 +1,119 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "node_agent/config/config_file.h"
+#include "tests/unit/test_support.h"
+
+namespace tfprof::agent {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+using Windows = std::vector<StepRange>;
+
+absl::StatusOr<Config> Parse(const std::string& yaml) {
+  const Environment environment({"HOME=/home/me", "SCRATCH=/scratch/$me"});
+  return ParseConfig(yaml, "job.yaml", {environment, "42"});
+}
+
+TEST(Config, AnEmptyFileGivesTheDefaults) {
+  for (const char* yaml : {"", "# nothing\n", "---\n", "\xEF\xBB\xBF"}) {
+    const Config config = Must(Parse(yaml));
+    EXPECT_EQ(config.logdir, "logs");
+    EXPECT_EQ(config.windows, (Windows{{10, 20}}));
+  }
+}
+
+TEST(Config, ReadsEverySpellingOfARange) {
+  for (const char* yaml :
+       {"steps: 5-8", "steps: 5 - 8", "steps: \"5,8\"", "steps: 5, 8",
+        "steps: [5, 8]", "steps: (5, 8)", "steps: 5..8", "steps: 5–8",
+        "steps: 05-08", "steps:\n  - 5\n  - 8", "\xEF\xBB\xBFsteps: 5-8\r\n",
+        "windows:\n  - steps: [5, 8]", "windows: [5-8]", "windows: [5, 8]",
+        "steps: 5-8 # early", "steps:\t5-8"}) {
+    EXPECT_EQ(Must(Parse(yaml)).windows, (Windows{{5, 8}})) << yaml;
+  }
+  EXPECT_EQ(Must(Parse("steps: 7")).windows, (Windows{{7, 7}}));
+}
+
+TEST(Config, ReadsSeveralWindows) {
+  for (const char* yaml :
+       {"windows:\n  - steps: 30-40\n  - steps: 1,2", "steps: 1-2, 30-40",
+        "steps: [1-2, 30-40]", "steps: [[1, 2], [30, 40]]",
+        "windows:\n  - 1,2\n  - 30,40", "steps: ['1,2', '30,40']",
+        "steps: 1-2, 30-35, 35-40, 31"}) {
+    EXPECT_EQ(Must(Parse(yaml)).windows, (Windows{{1, 2}, {30, 40}})) << yaml;
+  }
+  EXPECT_EQ(Must(Parse("steps: 1-2, 3-4")).windows, (Windows{{1, 2}, {3, 4}}));
+}
+
+TEST(Config, ReadsTheOtherKeys) {
+  const Config config = Must(Parse(
+      "host_tracer_level: 3\ncapture: Public\nclock: zmq\nbuffer: 1.5 MB\n"
+      "timeout: 2m\nmpirun: ~/bin/mpirun\nformat: 1"));
+  EXPECT_EQ(config.host_tracer_level, 3);
+  EXPECT_TRUE(config.public_capture_only);
+  EXPECT_FALSE(config.align_over_mpi);
+  EXPECT_EQ(config.buffer_bytes, 1'500'000);
+  EXPECT_EQ(config.timeout, Millis(120'000));
+  EXPECT_EQ(config.mpirun, "/home/me/bin/mpirun");
+  EXPECT_EQ(Must(Parse("buffer: 64MiB")).buffer_bytes, 64 << 20);
+}
+
+TEST(Config, ExpandsPathsOnceAndRunsNothing) {
+  EXPECT_EQ(Must(Parse("logdir: $SCRATCH/é %j/${HOME}x")).logdir,
+            "/scratch/$me/é 42//home/mex");
+  EXPECT_EQ(Must(Parse("logdir: a/~/$$%%j`id`")).logdir, "a/~/$%j`id`");
+}
+
+TEST(Config, ErrorsGiveFileLineCauseAndRemedy) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {"steps: 0-5", "count from 1. Start at 1"},
+      {"steps: 20-10", "ends before it starts. Write 10-20."},
+      {"steps: ten", "`ten` is not a range of steps. Write"},
+      {"steps: -5", "is not a range"},
+      {"steps: 1,2,3", "is not a range"},
+      {"steps: 1.5", "is not a range"},
+      {"steps: 1-99999999999999999999", "is not a range"},
+      {"steps: []", "is not a range"},
+      {"steps:", "needs a single value"},
+      {"Stpes: 1", "did you mean `steps`?"},
+      {"colour: red", "Use one of: buffer, capture"},
+      {"clock: zmq", "already set on line 1. Remove one"},
+      {"\tsteps: 1", "no tab here. Indent with spaces."},
+      {"steps: 1: 2", "not valid YAML"},
+      {"capture: fastest", "Write auto or public."},
+      {"host_tracer_level: 4", "Write 1 or 2 or 3."},
+      {"buffer: 32", "is not a size"},
+      {"buffer: 1KB", "Choose from 1MB"},
+      {"timeout: soon", "is not a duration"},
+      {"logdir: $NOWHERE/x", "$NOWHERE, which is not set. Export"},
+      {"logdir: $(id)", "no plain name"},
+      {R"(logdir: "a\0b")", "needs a single value"},
+      {"windows: [{step: 1}]", "did you mean `steps`?"},
+      {"windows: [{after: 5m, for: 10s}]", "no windows by time"},
+      {"format: 2", "Write 1."}};
+  for (const auto& [line, expected] : mistakes) {
+    EXPECT_THAT(std::string(Parse("clock: mpi\n" + line).status().message()),
+                AllOf(StartsWith("job.yaml:2: "), HasSubstr(expected)));
+  }
+}
+
+TEST(Config, RefusesWhatItWouldOtherwiseIgnore) {
+  EXPECT_FALSE(Parse("steps: 1\nwindows: [2]").ok());
+  EXPECT_FALSE(Parse("steps: 1\n---\nlogdir: x").ok());
+  EXPECT_FALSE(Parse("steps:10-20").ok());
+  std::string many = "windows:\n";
+  for (int step = 1; step <= 257; ++step)
+    absl::StrAppend(&many, "- ", step, "-", step, "\n");
+  EXPECT_THAT(std::string(Parse(many).status().message()),
+              HasSubstr("at most 256"));
+}
+
+}  // namespace
+}  // namespace tfprof::agent

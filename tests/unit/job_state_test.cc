@@ -1,0 +1,85 @@
+#include "aggregator/job/job_state.h"
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+
+namespace tfprof::aggregator {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr Window kWindow{10, 20};
+
+class TwoTasks : public testing::Test {
+ protected:
+  TwoTasks() {
+    job_.Join(0, {kWindow}, seconds(0));
+    job_.Join(1, {kWindow}, seconds(0));
+    job_.BatchArrived(0, kWindow, true, seconds(1));
+  }
+
+  // With both agents alive, and task 1 at that step.
+  bool IsCompleteAt(int second, std::uint64_t steps) {
+    job_.Heard(0, 20, seconds(second));
+    job_.Heard(1, steps, seconds(second));
+    return !job_.TakeCompleteWindows(seconds(second)).empty();
+  }
+
+  JobState job_{2, seconds(60)};
+};
+
+TEST_F(TwoTasks, AWindowIsCompleteOnceWhenAllHaveClosedIt) {
+  EXPECT_FALSE(IsCompleteAt(2, 19));
+  job_.BatchArrived(1, kWindow, true, seconds(3));
+  EXPECT_TRUE(IsCompleteAt(3, 20));
+  EXPECT_FALSE(IsCompleteAt(4, 21));
+  EXPECT_FALSE(job_.IsOver(seconds(4)));
+  job_.Finish(0, false, seconds(5));
+  EXPECT_TRUE(job_.IsOver(seconds(5)));
+}
+
+TEST_F(TwoTasks, ATaskAheadOfTheWindowIsAwaitedWhileItMakesSteps) {
+  EXPECT_FALSE(IsCompleteAt(50, 1));
+  EXPECT_FALSE(IsCompleteAt(100, 1));
+  EXPECT_TRUE(IsCompleteAt(111, 1));
+  // What it sends after all makes another run.
+  job_.BatchArrived(1, kWindow, true, seconds(200));
+  EXPECT_TRUE(IsCompleteAt(200, 20));
+}
+
+TEST_F(TwoTasks, ATaskInTheWindowIsAwaitedUntilItsAgentFallsSilent) {
+  job_.BatchArrived(1, kWindow, false, seconds(1));
+  EXPECT_FALSE(IsCompleteAt(1, 12));
+  EXPECT_FALSE(IsCompleteAt(1000, 12));
+  EXPECT_FALSE(job_.TakeCompleteWindows(seconds(1061)).empty());
+}
+
+TEST_F(TwoTasks, TheJobIsOverSoonAfterTaskZeroFails) {
+  job_.Finish(0, true, seconds(1));
+  EXPECT_FALSE(job_.IsOver(seconds(2)));
+  EXPECT_TRUE(job_.IsOver(seconds(6)));
+}
+
+TEST_F(TwoTasks, TaskZeroStaysWhileAnotherMakesSteps) {
+  job_.Finish(0, false, seconds(1));
+  EXPECT_FALSE(IsCompleteAt(50, 5));
+  job_.Heard(1, 5, seconds(100));
+  EXPECT_FALSE(job_.IsOver(seconds(100)));
+  EXPECT_TRUE(job_.IsOver(seconds(111)));
+}
+
+TEST(JobState, TasksThatHangAfterAFailureAreNotAwaited) {
+  JobState job(2, seconds(60));
+  for (const std::uint32_t task : {0, 1}) {
+    job.Join(task, {kWindow}, seconds(0));
+    job.Heard(task, 14, seconds(1));
+    job.BatchArrived(task, kWindow, task == 1, seconds(1));
+  }
+  job.Finish(1, true, seconds(1));
+  EXPECT_TRUE(job.TakeCompleteWindows(seconds(3)).empty());
+  EXPECT_FALSE(job.TakeCompleteWindows(seconds(6)).empty());
+}
+
+}  // namespace
+}  // namespace tfprof::aggregator
