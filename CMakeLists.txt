@@ -22,7 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(TFPROF_HELPER_SUBDIR lib/tfprof)
 set(TFPROF_HELPER_DIR ${PROJECT_BINARY_DIR}/${TFPROF_HELPER_SUBDIR})
 
-add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wold-style-cast
                     -Wno-missing-field-initializers)
 if(TFPROF_WERROR)
   add_compile_options(-Werror)

@@ -40,8 +40,7 @@ class Server {
  public:
   Server(const ServerOptions& options, const Path& job_folder,
          zmq::socket_t socket)
-      : options_(options),
-        socket_(std::move(socket)),
+      : socket_(std::move(socket)),
         lifeline_fd_(options.lifeline_fd),
         agents_(options.task_count),
         job_(options.task_count, options.timeout),
@@ -228,7 +227,6 @@ class Server {
       Say(text);
   }
 
-  const ServerOptions& options_;
   zmq::socket_t socket_;
   int lifeline_fd_;
   LoopClock clock_;

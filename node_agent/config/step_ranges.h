@@ -13,6 +13,7 @@ namespace tfprof::agent {
 struct StepRange {
   std::uint64_t first;
   std::uint64_t last;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 of <=> for a pointer.
   auto operator<=>(const StepRange&) const = default;
 };
 
