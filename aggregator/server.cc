@@ -152,8 +152,15 @@ class Server {
     ++agent.acknowledged;
     if (report.has_notice()) {
       Notice(report.notice());
+    } else if (report.has_stop_notice()) {
+      Notice(report.stop_notice());
+      job_.StoppedCounting();
     } else if (report.has_farewell()) {
       job_.Finish(task, report.farewell().command_failed(), now_);
+      if (const auto message = FailureMessage(job_, task, now_);
+          message && !std::exchange(failure_reported_, true)) {
+        Say(*message);
+      }
     } else if (const wire::Batch& batch = report.batch();
                !over_ && batch.window() < agent.windows.size()) {
       const Window& window = agent.windows[batch.window()];
@@ -191,20 +198,22 @@ class Server {
     if (!clocks_wanted) clocks_.Rest();
     for (std::uint32_t task = 0; task < agents_.size(); ++task) {
       Agent& agent = agents_[task];
-      if (agent.identity.empty() || agent.released ||
-          !MayLeave(task, clocks_wanted)) {
-        continue;
+      if (agent.identity.empty() || agent.released) continue;
+      if (MayLeave(task, clocks_wanted)) {
+        agent.released = true;
+        clocks_.RemoveTask(task);
+        Reply(task);
+      } else if (windows_.awaiting_clocks() && job_.IsSilent(task, now_)) {
+        clocks_.RemoveTask(task);
       }
-      agent.released = true;
-      clocks_.RemoveTask(task);
-      Reply(task);
     }
   }
 
   bool MayLeave(std::uint32_t task, bool clocks_wanted) const {
     // Once the launcher hears of a failure, it may kill us.
     if (job_.failed(task)) {
-      return !windows_.needs_clocks() && !windows_.publishing();
+      return (!windows_.needs_clocks() && !windows_.publishing()) ||
+             job_.IsLeaving(task, now_);
     }
     if (!over_ && !job_.finished(task)) return false;
     return !agents_[task].keeps_clock || !clocks_wanted ||
@@ -238,6 +247,7 @@ class Server {
   std::set<std::string> notices_;
   JobState job_;
   bool over_ = false;
+  bool failure_reported_ = false;
   WindowPipeline windows_;
   ClockCoordinator clocks_;
 };

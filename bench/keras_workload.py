@@ -80,7 +80,7 @@ def measure_tfprof(window_end: float) -> dict[str, float]:
         time.sleep(0.01)
     publish_seconds = time.perf_counter() - window_end
     (rank,) = json.loads(summaries[0].read_text())["ranks"]
-    worker = child_named(os.getppid(), "tfprof-worker")
+    worker = child_named(os.getppid(), "prof-worker")
     return {
         "publish_seconds": publish_seconds,
         "agent_bytes": peak_bytes(os.getppid()) + peak_bytes(worker),

@@ -147,4 +147,10 @@ void tfprof_report_gap(const char* text) noexcept {
   WithSession([&](Session& session) { session.ReportGap(text); });
 }
 
+void tfprof_report_stop(const char* text) noexcept {
+  WithSession([&](Session& session) {
+    session.link().Send(PacketKind::kStopped, kNoWindow, text);
+  });
+}
+
 }  // extern "C"

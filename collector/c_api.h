@@ -44,6 +44,8 @@ void tfprof_submit_capture_file(int fd, std::int64_t start_wall_ns) noexcept;
 void tfprof_notice(const char* text) noexcept;
 // Marks the open window as incomplete, for the reason in `text`.
 void tfprof_report_gap(const char* text) noexcept;
+// Says why this process is about to detach although it trains on.
+void tfprof_report_stop(const char* text) noexcept;
 
 }  // extern "C"
 #pragma GCC visibility pop

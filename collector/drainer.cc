@@ -105,7 +105,7 @@ void Drainer::Run() noexcept {
   try {
     DrainUntilDone();
   } catch (const std::exception&) {
-    link_.Send(PacketKind::kNotice, collector_protocol::kNoWindow,
+    link_.Send(PacketKind::kStopped, collector_protocol::kNoWindow,
                "a training process ran out of memory, so its profiling has "
                "stopped. Give the job more memory.");
   }

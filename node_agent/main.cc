@@ -88,7 +88,7 @@ int RunTask(const Task& task, const std::vector<std::string>& command,
 
   // From here on, nothing may keep us from passing on the command's status.
   absl::StatusOr<WorkerLink> forked =
-      WorkerLink::Fork(argv, [&](SupervisorLink supervisor) {
+      WorkerLink::Fork(argv, command, [&](SupervisorLink supervisor) {
         inheritance.CloseDescriptors();
         RunWorker(task, std::move(listener.fd), std::move(supervisor));
       });

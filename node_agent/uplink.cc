@@ -7,11 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "proto/wire_timing.h"
 
 namespace tfprof::agent {
 namespace {
 
-constexpr Millis kHeartbeatInterval(1000);
 constexpr Millis kFirstDialPatience(2000);
 constexpr Millis kResendAfter(5000);
 // Bounds what the aggregator has to hold for each agent.
@@ -57,7 +57,7 @@ std::vector<wire::ClockOrder> Uplink::Poll(Millis now,
     Search(now);
   } else {
     SendReports(now);
-    if (now - last_heartbeat_ >= kHeartbeatInterval) {
+    if (now - last_heartbeat_ >= wire::kHeartbeatInterval) {
       last_heartbeat_ = now;
       wire::AgentMessage heartbeat;
       Transmit(heartbeat);
@@ -67,7 +67,7 @@ std::vector<wire::ClockOrder> Uplink::Poll(Millis now,
 }
 
 Millis Uplink::patience(Millis now) const {
-  if (connected_) return kHeartbeatInterval;
+  if (connected_) return wire::kHeartbeatInterval;
   return std::max(next_search_ - now, Millis(1));
 }
 

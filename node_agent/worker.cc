@@ -15,15 +15,13 @@
 #include "node_agent/events/trainer_link.h"
 #include "node_agent/process/helper_process.h"
 #include "node_agent/uplink.h"
+#include "proto/wire_timing.h"
 
 namespace tfprof::agent {
 namespace {
 
 // How often the ring and the clock's threads are looked at while in use.
 constexpr Millis kBusyInterval(10);
-// Other ranks may be waiting for one that failed until the launcher learns of
-// it, so its agent stays only long enough to see a small run published.
-constexpr Millis kStayAfterFailure(10'000);
 
 class Worker {
  public:
@@ -129,10 +127,16 @@ class Worker {
     result_ = supervisor_.PollResult();
     if (!result_) return;
     command_ended_at_ = now;
+    if (result_ == CommandResult::kSupervisorGone) {
+      trainer_.ReportStop(
+          "a tfprof-agent was killed, so its rank is no longer profiled. Its "
+          "command may still be running: end it yourself, or use SIGTERM, "
+          "which the agent passes on.");
+    }
     trainer_.Finish();
     wire::Report report;
-    report.mutable_farewell()->set_command_failed(result_ ==
-                                                  CommandResult::kFailed);
+    report.mutable_farewell()->set_command_failed(result_ !=
+                                                  CommandResult::kSucceeded);
     uplink_.Send(std::move(report), "");
   }
 
@@ -142,8 +146,8 @@ class Worker {
     }
     return aggregator_gone_ || uplink_.released() ||
            now - uplink_.last_heard() > task_.config.timeout ||
-           (result_ == CommandResult::kFailed &&
-            now - command_ended_at_ > kStayAfterFailure);
+           (result_ != CommandResult::kSucceeded &&
+            now - command_ended_at_ > wire::kStayAfterFailure);
   }
 
   void Wait(Millis now) {

@@ -49,6 +49,8 @@ enum class PacketKind : std::uint32_t {
   // Text: a message for the job's log. With a window, it says what that window
   // lacks.
   kNotice,
+  // Text: why this process is no longer profiled, although it trains on.
+  kStopped,
 };
 
 struct Packet {

@@ -42,7 +42,7 @@ void ClockCoordinator::RemoveTask(std::uint32_t task) {
     if (host.task != task) continue;
     host.silent = true;
     host.awaited = false;
-    if (host.in_mpi_world) FallBack(absl::StrCat(host.name, " left the job"));
+    if (host.in_mpi_world) StopMpi();
   }
 }
 
@@ -54,7 +54,11 @@ void ClockCoordinator::OnReport(std::uint32_t task,
   if (report.has_measured()) {
     OnMeasured(*host, report.measured());
   } else if (report.has_mpi_failure()) {
-    FallBack(report.mpi_failure());
+    // Once MPI has worked, the cause is mostly a signal to the whole job, which
+    // is no news. The summary names the method.
+    if (phase_ == Phase::kStartingMpi || rounds_done_ == 0)
+      FallBack(report.mpi_failure());
+    StopMpi();
   } else if (phase_ == Phase::kStartingMpi && report.has_mpi_joined()) {
     host->awaited = false;
     if (!AnyAwaited()) StartRound(now);

@@ -31,7 +31,7 @@ class ClockCoordinator {
   // `task` keeps the clock of `host`.
   void AddHost(std::uint32_t task, const std::string& host,
                std::vector<std::string> endpoints);
-  // The agent of `task` is leaving.
+  // The agent of `task` is leaving, or gone. It is not waited for any more.
   void RemoveTask(std::uint32_t task);
   void OnReport(std::uint32_t task, const wire::ClockReport& report,
                 Millis now);

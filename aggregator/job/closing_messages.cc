@@ -23,6 +23,10 @@ std::string WindowsText(const std::vector<Window>& windows) {
 
 std::string WhyUnreached(const JobState& job) {
   const std::uint64_t steps = job.most_steps();
+  if (!job.counts_all_steps()) {
+    return absl::StrCat("profiling stopped after ", Count(steps, "step"),
+                        ". See the message above.");
+  }
   if (job.failed(0)) {
     return absl::StrCat("the command failed after ", Count(steps, "step"),
                         ". See its own output for the cause.");
@@ -30,8 +34,8 @@ std::string WhyUnreached(const JobState& job) {
   if (steps == 0) {
     return "the job ran 0 steps that tfprof could see. It counts those of "
            "Keras's `fit`, in Python 3.9 or later. Check that the script calls "
-           "it, and that PYTHONPATH reaches it: `python -I`, `-E` and `-S` "
-           "ignore it.";
+           "it, that PYTHONPATH reaches it (`python -I`, `-E` and `-S` ignore "
+           "it), and that any container shares the host's network and user id.";
   }
   return absl::StrCat("the job ran only ", Count(steps, "step"),
                       ". Choose a window within those, such as `--steps ",
@@ -40,6 +44,20 @@ std::string WhyUnreached(const JobState& job) {
 }
 
 }  // namespace
+
+std::optional<std::string> FailureMessage(const JobState& job,
+                                          std::uint32_t task, Millis now) {
+  const std::optional<Window> next = job.NextWindow(task);
+  if (!job.failed(task) || !next || !job.counts_all_steps() ||
+      job.running_tasks(now).empty()) {
+    return std::nullopt;
+  }
+  return absl::StrCat("the command of rank ", task, " failed after ",
+                      Count(job.steps_of(task), "step"),
+                      ". If that ends the job, there is no profile of ",
+                      StepsText(next->first, next->second),
+                      ". See the command's own output for the cause.");
+}
 
 std::vector<std::string> ClosingMessages(const JobState& job,
                                          const std::vector<Window>& unpublished,

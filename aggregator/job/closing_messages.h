@@ -1,6 +1,8 @@
 #ifndef TFPROF_AGGREGATOR_JOB_CLOSING_MESSAGES_H_
 #define TFPROF_AGGREGATOR_JOB_CLOSING_MESSAGES_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,12 @@
 #include "base/clocks.h"
 
 namespace tfprof::aggregator {
+
+// Says what a task's failure means for the windows still to come, if anything.
+// This cannot wait for the job's end: `srun --kill-on-bad-exit` drops what is
+// printed then.
+std::optional<std::string> FailureMessage(const JobState& job,
+                                          std::uint32_t task, Millis now);
 
 // Says, at the job's end, why the `unpublished` windows have no profile.
 std::vector<std::string> ClosingMessages(const JobState& job,

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "proto/wire_timing.h"
+
 namespace tfprof::aggregator {
 namespace {
 
-// When a task fails, the others tend to hang until the launcher kills them all,
-// us included. The failed task's agent holds that off for 10 s, so we wait this
-// much less for the others.
-constexpr Millis kPatienceAfterFailure(4000);
+// When a task fails, the others tend to hang. Waiting this long for them leaves
+// time to publish while the failed task's agent holds the launcher off.
+constexpr Millis kPatienceAfterFailure = wire::kStayAfterFailure * 2 / 5;
 
 }  // namespace
 
@@ -112,6 +113,22 @@ bool JobState::IsOver(Millis now) const {
 bool JobState::FinishedLongAgo(std::uint32_t task, Millis now) const {
   return finished(task) &&
          now - std::max(*tasks_[task].finished_at, latest_step_at_) > timeout_;
+}
+
+bool JobState::IsLeaving(std::uint32_t number, Millis now) const {
+  const Task& task = tasks_[number];
+  return task.failed && number != 0 &&
+         now - *task.finished_at >
+             wire::kStayAfterFailure - wire::kHeartbeatInterval;
+}
+
+bool JobState::IsSilent(std::uint32_t task, Millis now) const {
+  return now - tasks_[task].heard_at > 8 * wire::kHeartbeatInterval;
+}
+
+std::optional<Window> JobState::NextWindow(std::uint32_t task) const {
+  if (tasks_[task].unclosed.empty()) return std::nullopt;
+  return *tasks_[task].unclosed.begin();
 }
 
 std::uint64_t JobState::most_steps() const {

@@ -27,6 +27,9 @@ class JobState {
   void BatchArrived(std::uint32_t task, const Window& window, bool closes,
                     Millis now);
   void Finish(std::uint32_t task, bool failed, Millis now);
+  // Some task may make steps that are not counted.
+  void StoppedCounting() { counts_all_steps_ = false; }
+  bool counts_all_steps() const { return counts_all_steps_; }
 
   // The windows with data that no more is expected for. Each is returned once,
   // and again if more comes after all.
@@ -40,11 +43,20 @@ class JobState {
   bool IsOver(Millis now) const;
   // The task has finished, and no task has made a step for the timeout since.
   bool FinishedLongAgo(std::uint32_t task, Millis now) const;
+  // The task has failed, and its agent is about to leave unasked.
+  bool IsLeaving(std::uint32_t number, Millis now) const;
+  // Its agent has missed several heartbeats.
+  bool IsSilent(std::uint32_t task, Millis now) const;
+  // The first window that the task has not closed.
+  std::optional<Window> NextWindow(std::uint32_t task) const;
 
   bool finished(std::uint32_t task) const {
     return tasks_[task].finished_at.has_value();
   }
   bool failed(std::uint32_t task) const { return tasks_[task].failed; }
+  std::uint64_t steps_of(std::uint32_t task) const {
+    return tasks_[task].steps_done;
+  }
   std::uint64_t most_steps() const;
   // The windows of all tasks.
   std::vector<Window> windows() const;
@@ -75,6 +87,7 @@ class JobState {
   const Millis timeout_;
   std::vector<Task> tasks_;
   std::map<Window, Progress> windows_;
+  bool counts_all_steps_ = true;
   Millis latest_step_at_{0};
   std::optional<Millis> latest_failure_at_;
 };

@@ -83,6 +83,7 @@ void WarnOfClocks(summary::Summary& summary) {
 }
 
 std::string ClockText(const summary::Summary& summary) {
+  if (summary.hosts_size() == 1) return "";
   std::int64_t bound_ns = 0;
   bool over_mpi = true;
   for (const summary::Host& host : summary.hosts()) {
@@ -134,9 +135,9 @@ void RunReview::AddRank(std::uint32_t number, const RankIndex& rank,
     warn(absl::StrCat("nothing arrived after step ", last,
                       ". See the job's log for whether it failed or hung."));
   } else if (last < requested.last()) {
-    warn(absl::StrCat("training ended after ", Count(last, "step"),
+    warn(absl::StrCat("the profile ends after ", Count(last, "step"),
                       ", before step ", requested.last(),
-                      ". If it did not fail, choose an earlier window."));
+                      ". If training ends there, choose an earlier window."));
   }
   if (first > requested.first()) {
     warn(absl::StrCat("this run starts only at step ", first,

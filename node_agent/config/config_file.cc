@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "node_agent/config/values.h"
@@ -263,6 +264,14 @@ absl::Status CheckIndentation(const std::string& yaml) {
   return absl::OkStatus();
 }
 
+// yaml-cpp does not end a line at a lone CR, so one comment would swallow the
+// file. A hard space comes with text that is copied from a web page.
+std::string WithPlainWhitespace(const std::string& yaml) {
+  if (absl::StrContains(yaml, '\0')) return yaml;  // UTF-16, which it decodes.
+  return absl::StrReplaceAll(yaml,
+                             {{"\r\n", "\n"}, {"\r", "\n"}, {":\u00a0", ": "}});
+}
+
 absl::StatusOr<Config> Parse(const std::string& yaml,
                              const PathContext& context) {
   TFPROF_RETURN_IF_ERROR(CheckIndentation(yaml));
@@ -297,7 +306,7 @@ absl::StatusOr<Config> Parse(const std::string& yaml,
 absl::StatusOr<Config> ParseConfig(const std::string& yaml,
                                    const std::string& file_name,
                                    const PathContext& context) {
-  absl::StatusOr<Config> config = Parse(yaml, context);
+  absl::StatusOr<Config> config = Parse(WithPlainWhitespace(yaml), context);
   if (config.ok()) return config;
   return absl::InvalidArgumentError(
       absl::StrCat(file_name, ":", config.status().message()));

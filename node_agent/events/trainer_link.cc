@@ -51,6 +51,15 @@ void TrainerLink::Finish() {
   Disconnect();
 }
 
+void TrainerLink::ReportStop(absl::string_view cause) {
+  for (auto& [window, builder] : builders_) {
+    builder.AddGap("profiling stopped early. See the job's log for why.");
+  }
+  wire::Report report;
+  report.set_stop_notice(std::string(cause));
+  sink_(std::move(report), "");
+}
+
 void TrainerLink::Accept() {
   while (UniqueFd connection = AcceptLocal(listener_.get())) {
     ReadPackets();  // The previous process may have ended just now.
@@ -133,6 +142,9 @@ void TrainerLink::Handle(const protocol::Packet& packet, UniqueFd file) {
       if (builder == nullptr) return Notice(text);
       builder->AddGap(text);
       break;
+    case protocol::PacketKind::kStopped:
+      ReportStop(text);
+      break;
   }
 }
 
@@ -160,7 +172,14 @@ void TrainerLink::CloseWindow(std::uint32_t window) {
 void TrainerLink::Disconnect() {
   if (!connection_) return;
   ReadRing();
-  while (!builders_.empty()) CloseWindow(builders_.begin()->first);
+  while (!builders_.empty()) {
+    auto& [window, builder] = *builders_.begin();
+    // Step marks reach the ring at once, but ops only with the next drain.
+    builder.AddGap(
+        "the process ended before it had handed over its last events, so the "
+        "last steps may lack ops. See the job's log for why it ended.");
+    CloseWindow(window);
+  }
   earlier_steps_ = steps_done();
   ring_.reset();
   connection_.Reset();

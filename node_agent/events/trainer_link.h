@@ -38,6 +38,8 @@ class TrainerLink : private RingReader::Visitor {
   void Poll(Millis now, bool read_ring);
   // Reports all that is left, and turns away any process from now on.
   void Finish();
+  // Says why the rank is no longer profiled, although it may train on.
+  void ReportStop(absl::string_view cause);
 
  private:
   void Accept();

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/local_socket.h"
 #include "base/text.h"
@@ -19,16 +20,19 @@
 namespace tfprof::agent {
 namespace {
 
-constexpr std::string_view kWorkerName = "tfprof-worker";
+// Without "tfprof", so that `pkill tfprof` does not look like a signal to all.
+constexpr std::string_view kWorkerName = "prof-worker";
 
-void Rename(char** argv) {
+void Rename(char** argv, const std::vector<std::string>& command) {
   prctl(PR_SET_NAME, kWorkerName.data());
   char* end = argv[0];
   for (char** argument = argv; *argument == end; ++argument) {
     end += std::strlen(*argument) + 1;
   }
   std::fill(argv[0], end, '\0');
-  kWorkerName.copy(argv[0], end - argv[0] - 1);
+  const std::string title =
+      absl::StrCat(kWorkerName.data(), " ", absl::StrJoin(command, " "));
+  title.copy(argv[0], end - argv[0] - 1);
 }
 
 // The worker keeps all signals blocked, so those sent to it stay pending until
@@ -49,7 +53,7 @@ void Witness(UniqueFd socket) {
 }  // namespace
 
 std::optional<CommandResult> SupervisorLink::PollResult() const {
-  CommandResult result = CommandResult::kFailed;
+  CommandResult result = CommandResult::kSupervisorGone;
   if (ReceivePacket(socket_.get(), result) == Received::kNothing) {
     return std::nullopt;
   }
@@ -59,7 +63,8 @@ std::optional<CommandResult> SupervisorLink::PollResult() const {
 void SupervisorLink::Pulse() const { SendPacket(socket_.get(), true); }
 
 absl::StatusOr<WorkerLink> WorkerLink::Fork(
-    char** argv, const std::function<void(SupervisorLink)>& work) {
+    char** argv, const std::vector<std::string>& command,
+    const std::function<void(SupervisorLink)>& work) {
   auto [control, workers_control] = LocalSocketPair();
   auto [witness, workers_witness] = LocalSocketPair();
   WorkerLink link;
@@ -72,7 +77,7 @@ absl::StatusOr<WorkerLink> WorkerLink::Fork(
   }
   control.Reset();
   witness.Reset();
-  Rename(argv);
+  Rename(argv, command);
   try {
     std::thread(Witness, std::move(workers_witness)).detach();
     work(SupervisorLink(std::move(workers_control)));

@@ -9,6 +9,8 @@
 
 #include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/clocks.h"
@@ -16,7 +18,7 @@
 
 namespace tfprof::agent {
 
-enum class CommandResult { kSucceeded, kFailed };
+enum class CommandResult { kSucceeded, kFailed, kSupervisorGone };
 
 // The worker's end.
 class SupervisorLink {
@@ -25,7 +27,6 @@ class SupervisorLink {
 
   // Readable when the command has ended.
   int fd() const { return socket_.get(); }
-  // A supervisor that has vanished counts as a failed command.
   std::optional<CommandResult> PollResult() const;
   // Tells the supervisor, after the command's end, that we are not stuck.
   void Pulse() const;
@@ -37,15 +38,17 @@ class SupervisorLink {
 // The supervisor's end.
 class WorkerLink {
  public:
-  // Forks the worker, which runs `work` and exits. Overwrites its `argv`, so
-  // that `pkill -f` on the command does not match it.
+  // Forks the worker, which runs `work` and exits. It overwrites its `argv`
+  // with a name of its own and `command`: see AlsoReceived.
   static absl::StatusOr<WorkerLink> Fork(
-      char** argv, const std::function<void(SupervisorLink)>& work);
+      char** argv, const std::vector<std::string>& command,
+      const std::function<void(SupervisorLink)>& work);
 
   pid_t pid() const { return pid_; }
 
-  // Whether the worker got this signal too, which means that it went to the
-  // whole process group or tree. Each delivery is reported once.
+  // Whether the worker got this signal too, which means that the command did:
+  // it went to the whole process group or tree, or to all that pkill matched
+  // with the command's words. Each delivery is reported once.
   bool AlsoReceived(int signal);
 
   void SendResult(CommandResult result) const;

@@ -95,11 +95,22 @@ print(count)
 """
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-the-agent", "to-the-group"])
+def pkill(*pattern):
+    def send(agent, number):
+        subprocess.run(["pkill", f"-{number}", "--session", str(agent), *pattern], check=True)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    "send",
+    [os.kill, os.killpg, pkill("tfprof"), pkill("-f", "tfprof-agent"), pkill("-f", "sigwait")],
+    ids=["agent", "group", "by-our-name", "by-our-arguments", "by-the-commands-arguments"],
+)
 def test_a_signal_reaches_the_command_exactly_once(tmp_path, send):
     with processes.started(python(COUNT_SIGNALS), tmp_path) as agent:
         assert agent.stdout.readline() == "ready\n"
-        child_named(agent.pid, "tfprof-worker")
+        child_named(child_named(agent.pid, "prof-worker"), "tfprof-aggrega")
         send(agent.pid, signal.SIGRTMIN + 1)
         os.kill(agent.pid, signal.SIGRTMIN + 2)
         assert processes.finish(agent).stdout == "1\n"
@@ -135,12 +146,59 @@ def test_the_job_outlives_the_profiler(tmp_path, victim, fate):
     (tmp_path / "tfprof.yaml").write_text("timeout: 3s")
     with hold(tmp_path, 15) as agent:
         processes.wait_until((tmp_path / "held").exists, "step 15")
-        pid = child_named(agent.pid, "tfprof-worker")
+        pid = child_named(agent.pid, "prof-worker")
         os.kill(pid if victim == "worker" else child_named(pid, "tfprof-aggrega"), fate)
         (tmp_path / "go").touch()
         result = processes.finish(agent)
     assert result.stdout == "done\n"
     assert any(word in result.stderr for word in ("ended early", "was killed", "is stuck"))
+
+
+def test_a_killed_agent_is_not_mistaken_for_a_failed_command(tmp_path):
+    with hold(tmp_path, 5) as agent:
+        processes.wait_until((tmp_path / "held").exists, "step 5")
+        agent.kill()
+        assert "a tfprof-agent was killed" in agent.stderr.readline()
+        (tmp_path / "go").touch()
+        result = processes.finish(agent, status=-signal.SIGKILL)
+    assert result.stdout == "done\n"
+    assert "failed" not in result.stderr
+
+
+IN_A_HOOK = """
+import functools, signal
+from tfprof_hooks.capture import Capture
+from tfprof_hooks.rank import never_raises, this_rank
+
+class Preempted(Exception):
+    pass
+
+def plain(number, frame):
+    del number, frame
+    raise Preempted
+
+def once(*arguments):
+    signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+    raise Preempted
+
+this_rank.start_training(lambda _: Capture(), 1)
+this_rank.end_step(1, 1)
+for handler in (plain, functools.partial(plain), once):
+    signal.signal(signal.SIGUSR1, handler)
+    try:
+        never_raises(lambda: signal.raise_signal(signal.SIGUSR1))()
+    except Preempted:
+        print("caught")
+never_raises(lambda: 1 / 0)()
+"""
+
+
+def test_hooks_swallow_their_own_errors_but_not_those_of_a_signal_handler(tmp_path):
+    result = processes.run(python(IN_A_HOOK), tmp_path)
+    assert result.stdout == "caught\n" * 3
+    cause, consequence = processes.messages(result)
+    assert "ZeroDivisionError" in cause
+    assert "no profile of steps 10-20: profiling stopped after 1 step" in consequence
 
 
 def test_scripts_in_a_row_count_their_steps_on(tmp_path):

@@ -58,9 +58,10 @@ def test_steps_per_execution_widens_the_window_and_keeps_its_steps(tmp_path):
     assert "4 steps per execution" in result.stderr
 
 
-def test_an_epochs_short_last_execution_counts_only_its_steps(tmp_path):
+@pytest.mark.parametrize("length", [[], ["--unknown-length"]], ids=["known", "unknown"])
+def test_an_epochs_short_last_execution_counts_only_its_steps(tmp_path, length):
     config = "steps: 9-14\nhost_tracer_level: 3"
-    profile(tmp_path, "--steps-per-execution=4", "--batches=10", config=config)
+    profile(tmp_path, "--steps-per-execution=4", "--batches=10", *length, config=config)
     run = profiles.only_run(tmp_path / "logs")
     marks = [(step.stats["step_num"], step.stats["steps"]) for step in run.steps_of(0)]
     assert marks == [(9, 2), (11, 4)]
@@ -79,7 +80,7 @@ def test_steps_count_on_across_epochs_and_fits_without_validation(tmp_path):
     assert any(steps[1].end_ns < call.start_ns < steps[2].start_ns for call in calls)
     assert not any(event.name == "after fit" for event in second.events)
     assert (third.step_numbers(), third.summary["complete"]) == ([15, 16], False)
-    assert "training ended after 16 steps, before step 20" in viewer.overview(third.files).text
+    assert "the profile ends after 16 steps, before step 20" in viewer.overview(third.files).text
     assert "no profile of steps 500-520: the job ran only 16 steps" in result.stderr
 
 
@@ -112,7 +113,7 @@ class Flood(keras.callbacks.Callback):
     def on_train_batch_begin(self, batch, logs=None):
         if batch == 1:
             self.worker = int(subprocess.check_output(
-                ["pgrep", "-P", os.environ["AGENT_PID"], "tfprof-worker"]))
+                ["pgrep", "-P", os.environ["AGENT_PID"], "prof-worker"]))
             os.kill(self.worker, signal.SIGSTOP)
             open("worker", "w").write(str(self.worker))
             for _ in range(100_000):

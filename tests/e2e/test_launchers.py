@@ -109,7 +109,23 @@ def test_a_killed_rank_keeps_its_finished_steps(own_cluster, tmp_path):
     result = processes.run(command, tmp_path, status=128 + 9)
     run = profiles.only_run(tmp_path / "logs")
     assert [len(run.step_numbers(rank)) for rank in range(4)] == [11, 11, 5, 11]
-    assert "rank 2: training ended after 14 steps" in result.stderr
+    assert "rank 2: the profile ends after 14 steps" in result.stderr
+    assert "rank 2: the process ended before it had handed over its last events" in result.stderr
+
+
+def test_a_failure_that_ends_the_job_in_mid_window_leaves_a_run(own_cluster, tmp_path):
+    # Rank 2 keeps node2's clock, and the others would go on for minutes.
+    job = [AGENT, "--steps=10-99999", *STEPPER, "--steps=99999", "--kill-at=14", "--only-rank=2"]
+    result = processes.run(own_cluster.srun("--kill-on-bad-exit", *job), tmp_path, status=None)
+    assert result.returncode != 0
+    processes.wait_until(lambda: own_cluster.leftovers() == [], "the job's end")
+    assert profiles.only_run(tmp_path / "logs").step_numbers(2) == [10, 11, 12, 13, 14]
+
+
+def test_a_failure_that_ends_the_job_before_its_window_is_reported(own_cluster, tmp_path):
+    job = [AGENT, "--steps=99999", *STEPPER, "--steps=99999", "--kill-at=3", "--only-rank=2"]
+    result = processes.run(own_cluster.srun("--kill-on-bad-exit", *job), tmp_path, status=None)
+    assert "rank 2 failed after 3 steps. If that ends the job, there is no profile" in result.stderr
 
 
 def test_a_task_without_an_agent_is_named(own_cluster, tmp_path):
@@ -123,8 +139,6 @@ def test_a_task_without_an_agent_is_named(own_cluster, tmp_path):
 def test_scancel_in_mid_window_publishes_the_finished_steps(own_cluster, tmp_path):
     shell = 'mkdir "$SLURM_PROCID" && cd "$SLURM_PROCID" && exec "$@"'
     job = [AGENT, "sh", "-c", shell, "sh", *STEPPER, "--hold-at=15"]
-    # Slurm's signal ends the MPI world too, which is not what this is about.
-    (tmp_path / "tfprof.yaml").write_text("clock: zmq")
     with processes.started(own_cluster.srun("--job-name=doomed", *job), tmp_path) as srun:
         processes.wait_until(lambda: len(list(tmp_path.glob("*/held"))) == 4, "step 15")
         processes.run(own_cluster.on("head", "scancel", "--name=doomed"), tmp_path)

@@ -43,7 +43,7 @@ class Cluster:
         found = [
             line
             for line in names.splitlines()
-            if line[0] != "Z" and any(part in line for part in ("tfprof", "orte", "mpi", "hydra"))
+            if line[0] != "Z" and any(part in line for part in ("prof", "orte", "mpi", "hydra"))
         ]
         for node in ("node1", "node2"):
             files = processes.run(self.on(node, "ls", self.state / "local", "/dev/shm"), ROOT)

@@ -35,7 +35,8 @@ TEST(Config, ReadsEverySpellingOfARange) {
         "steps: [5, 8]", "steps: (5, 8)", "steps: 5..8", "steps: 5–8",
         "steps: 05-08", "steps:\n  - 5\n  - 8", "\xEF\xBB\xBFsteps: 5-8\r\n",
         "windows:\n  - steps: [5, 8]", "windows: [5-8]", "windows: [5, 8]",
-        "steps: 5-8 # early", "steps:\t5-8"}) {
+        "steps: 5-8 # early", "steps:\t5-8", "# old Mac\rsteps: 5-8\r",
+        "steps:\u00a05-8"}) {
     EXPECT_EQ(Must(Parse(yaml)).windows, (Windows{{5, 8}})) << yaml;
   }
   EXPECT_EQ(Must(Parse("steps: 7")).windows, (Windows{{7, 7}}));

@@ -21,6 +21,7 @@ parser.add_argument("--batches", type=int, default=16, help="in each epoch")
 parser.add_argument("--epochs", type=int, default=2)
 parser.add_argument("--fits", type=int, default=1)
 parser.add_argument("--steps-per-execution", type=int, default=1)
+parser.add_argument("--unknown-length", action="store_true")
 parser.add_argument("--validate", action="store_true")
 parser.add_argument("--pause", type=float, default=0, help="seconds in each step")
 parser.add_argument("--lockstep", type=int, help="so many ranks end each step together")
@@ -98,7 +99,8 @@ def make_dataset(batches):
     settings.autotune.enabled = False
     settings.experimental_optimization.apply_default_optimizations = False
     settings.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-    return tf.data.Dataset.from_tensor_slices(samples).batch(64).with_options(settings)
+    dataset = tf.data.Dataset.from_tensor_slices(samples).batch(64).with_options(settings)
+    return dataset.filter(lambda *_: True) if options.unknown_length else dataset
 
 
 def make_model():

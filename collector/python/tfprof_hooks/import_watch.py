@@ -34,6 +34,10 @@ class _HookingLoader:
         try:
             self._hook(module)
         except Exception as error:
+            from . import signal_handlers
+
+            if signal_handlers.raised(error):
+                raise
             print(
                 f"tfprof: cannot hook {module.__name__} ({error!r}), so the job runs without "
                 "that hook. Use a version that docs/frameworks.md lists.",

@@ -54,11 +54,29 @@ class _Fit:
 
     def __init__(self, callbacks: Any) -> None:
         model = getattr(callbacks, "model", None)
-        self._choose_capture = functools.partial(_choose_capture, _backend(callbacks))
+        backend = _backend(callbacks)
+        self._choose_capture = functools.partial(_choose_capture, backend)
         self._steps_per_execution = _steps_per_execution(model)
         self._steps_per_epoch = int((getattr(callbacks, "params", None) or {}).get("steps") or 0)
         self._steps_in_epoch = 0
         self._validated = False
+        # Without an epoch's length, only the optimizer knows how short its last execution was.
+        self._optimizer = None
+        if self._steps_per_execution > 1 and not self._steps_per_epoch and backend == "tensorflow":
+            self._optimizer = getattr(model, "optimizer", None)
+        self._updates = self._read_updates()
+
+    def _read_updates(self) -> int:
+        # Keras 3's public count leaves out the steps that only accumulate gradients.
+        counter = getattr(self._optimizer, "_iterations", None)
+        return 0 if counter is None else int(counter.numpy())
+
+    def _ended_count(self) -> int:
+        if self._optimizer is not None:
+            before, self._updates = self._updates, self._read_updates()
+            if 0 < self._updates - before < self._steps_per_execution:
+                return self._updates - before
+        return self._next_count()
 
     def _next_count(self) -> int:
         """An epoch's last execution can be a short one."""
@@ -78,7 +96,7 @@ class _Fit:
         self._validated = True
 
     def end_execution(self) -> None:
-        count = self._next_count()
+        count = self._ended_count()
         if not this_rank.training:
             # A callback ran a fit of its own, whose end has paused the recording.
             self.start_step()

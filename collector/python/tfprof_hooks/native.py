@@ -14,6 +14,7 @@ _ARGUMENTS: dict[str, list[type]] = {
     "tfprof_step_end": [ctypes.c_uint64, ctypes.c_uint64],
     "tfprof_submit_capture_file": [ctypes.c_int, ctypes.c_int64],
     "tfprof_notice": [ctypes.c_char_p],
+    "tfprof_report_stop": [ctypes.c_char_p],
     "tfprof_report_gap": [ctypes.c_char_p],
 }
 

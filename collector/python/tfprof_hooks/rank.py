@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from . import native
+from . import native, signal_handlers
 from .capture import Capture
 
 ChooseCapture = Callable[[native.Library], Capture]
@@ -31,6 +31,9 @@ def never_raises(function: _Function) -> _Function:
         try:
             function(*args)
         except Exception as error:
+            if signal_handlers.raised(error):
+                this_rank.note_interruption()
+                raise
             this_rank.give_up(error)
 
     return cast(_Function, guarded)
@@ -84,6 +87,14 @@ class Rank:
             if self._library is not None and self.training:
                 self._library.tfprof_report_gap(_SCRIPT_PROFILER_GAP)
 
+    def note_interruption(self) -> None:
+        self._restart_step = True
+        if self._library is not None:
+            self._library.tfprof_report_gap(
+                b"some events may be missing, as a signal handler raised an exception while "
+                b"tfprof was at work. Profile steps that are not interrupted."
+            )
+
     def give_up(self, error: Exception) -> None:
         message = (
             f"profiling stopped after an error in its Python hooks: {error!r}. Training is not "
@@ -94,8 +105,7 @@ class Rank:
         if self._library is None:
             print(f"tfprof: {message}", file=sys.stderr)
         else:
-            self._library.tfprof_notice(native.text(message))
-            self._library.tfprof_report_gap(b"profiling stopped early. See the job's log.")
+            self._library.tfprof_report_stop(native.text(message))
         self.detach()
 
     def detach(self) -> None:
