@@ -1,6 +1,7 @@
 add_library(tfprof_collector_core STATIC
   agent_link.cc
   drainer.cc
+  import_table.cc
   ring_writer.cc
   session.cc
   tensorflow/recorder.cc

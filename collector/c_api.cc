@@ -102,6 +102,13 @@ int tfprof_public_capture_only() noexcept {
   });
 }
 
+int tfprof_repair_tensorflow_recorder(const char* path) noexcept {
+  return WithSession([&](Session&) {
+    return static_cast<int>(
+        tfprof::collector::tensorflow::RepairRecorder(path));
+  });
+}
+
 int tfprof_use_tensorflow_recorder(const char* path) noexcept {
   return WithSession([&](Session& session) {
     return static_cast<int>(

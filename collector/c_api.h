@@ -19,6 +19,9 @@ void tfprof_detach() noexcept;
 int tfprof_host_tracer_level() noexcept;
 int tfprof_public_capture_only() noexcept;
 
+// Mends a crash in the recorder of TensorFlow 2.18 to 2.21, whose library is
+// loaded from `path`. Returns whether it could.
+int tfprof_repair_tensorflow_recorder(const char* path) noexcept;
 // Drains the recorder of the TensorFlow library at `path`, which must be loaded
 // already, in all windows. Returns whether the self-test passed.
 int tfprof_use_tensorflow_recorder(const char* path) noexcept;

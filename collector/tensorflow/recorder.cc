@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <string_view>
+#include <utility>
+
+#include "collector/import_table.h"
 
 namespace tfprof::collector::tensorflow {
 namespace {
@@ -27,17 +31,42 @@ bool HasOurElementSize(const Events& events) {
   return bytes % sizeof(ThreadEvents) == 0;
 }
 
+// Null unless it is loaded, and has our strings and containers.
+void* FindLibrary(const char* path) {
+  // Never closed: its functions are used until the process ends.
+  void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  // A build with libstdc++'s old strings, or with libc++, lacks this symbol.
+  const char* const marker = "_ZN3tsl8profiler15AnnotationStack3GetB5cxx11Ev";
+  return library != nullptr && dlsym(library, marker) != nullptr ? library
+                                                                 : nullptr;
+}
+
+// Stands in for what push_back calls when the vector is full. Moving a deque
+// leaves its elements where they are.
+void GrowByMoving(Events& threads, ThreadEvents* /*end*/,
+                  ThreadEvents&& added) {
+  Events grown;
+  grown.reserve(2 * threads.size() + 16);
+  for (ThreadEvents& each : threads) grown.push_back(std::move(each));
+  grown.push_back(std::move(added));
+  threads.swap(grown);
+}
+
 }  // namespace
 
+bool RepairRecorder(const char* library_path) {
+  // Events::_M_realloc_insert(iterator, ThreadEvents&&)
+  constexpr std::string_view kGrow =
+      "_ZNSt6vectorIN3tsl8profiler15TraceMeRecorder12ThreadEventsESaIS3_EE17_M_"
+      "realloc_insertIJS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_";
+  void* library = FindLibrary(library_path);
+  return library != nullptr &&
+         RedirectCalls(library, kGrow, reinterpret_cast<void*>(&GrowByMoving));
+}
+
 std::optional<Recorder> FindRecorder(const char* library_path) {
-  // Never closed: the functions are used until the process ends.
-  void* library = dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD);
+  void* library = FindLibrary(library_path);
   if (library == nullptr) return std::nullopt;
-  // A build with libstdc++'s old strings, or with libc++, lacks this symbol.
-  if (dlsym(library, "_ZN3tsl8profiler15AnnotationStack3GetB5cxx11Ev") ==
-      nullptr) {
-    return std::nullopt;
-  }
   Recorder recorder{};
   recorder.take_keeps_unfinished =
       FindMethod(library, "5FlushEv", recorder.take);

@@ -46,6 +46,14 @@ struct Recorder {
 // Looks only in a library that is loaded already.
 std::optional<Recorder> FindRecorder(const char* library_path);
 
+// TensorFlow 2.18 to 2.21 corrupt the heap when they hand over an event that
+// began on one thread and ended on another, as collectives do. They keep
+// pointers to such events while the vector of threads grows, and that copies
+// the events. This makes it move them instead, which also mends TensorFlow's
+// own profiler. Returns false if the library is built in a way that rules that
+// out.
+bool RepairRecorder(const char* library_path);
+
 // Whether an event comes back from the recorder as it went in.
 bool PassesSelfTest(const Recorder& recorder);
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import processes, profiles, viewer
-from tests.support.paths import AGENT, KERAS_JOB
+from tests.support.paths import AGENT, KERAS_JOB, OLDER_TENSORFLOW
 
 pytestmark = pytest.mark.slow
 
@@ -136,15 +136,27 @@ model.fit(numpy.ones((5, 1)), numpy.ones(5), batch_size=1, callbacks=[Flood()], 
     assert "Raise `buffer`" in result.stderr
 
 
-def test_multi_worker_mirrored_strategy_across_nodes(own_cluster, tmp_path):
+# Collectives end on other threads than they start on, which crashes 2.21 unless it is repaired.
+@pytest.mark.parametrize(
+    ("older", "path"),
+    [(False, "fast"), (True, "fast"), (True, "public")],
+    ids=["pinned", "2.21-fast", "2.21-public"],
+)
+def test_multi_worker_mirrored_strategy_across_nodes(own_cluster, tmp_path, older, path):
     # Keras 3's fit fails under this strategy by itself, so its users run Keras 2.
     workers = "--workers=node1:7100,node1:7101,node2:7100,node2:7101"
-    (tmp_path / "tfprof.yaml").write_text("host_tracer_level: 3")
-    processes.run(
-        own_cluster.srun(AGENT, *KERAS_JOB, "--keras-2", workers, "--pause=0.1"), tmp_path
-    )
+    capture = "public" if path == "public" else "auto"
+    (tmp_path / "tfprof.yaml").write_text(f"host_tracer_level: 3\ncapture: {capture}")
+    job = own_cluster.srun(AGENT, *KERAS_JOB, "--keras-2", workers, "--pause=0.1")
+    processes.run(job, tmp_path, {"PYTHONPATH": OLDER_TENSORFLOW} if older else {})
     run = profiles.only_run(tmp_path / "logs")
-    assert run.summary["complete"], run.summary["warnings"]
+    assert {rank["capture_path"] for rank in run.summary["ranks"]} == {path}
+    if older:
+        assert run.summary["ranks"][0]["framework"] == "tensorflow 2.21.0"
+    # An op that is under way during a drain can be lost, and is then counted.
+    assert all(
+        rank["lost_events"] == rank["lost_by_cause"]["unpaired"] for rank in run.summary["ranks"]
+    )
     assert [file.name for file in run.files] == ["node1.xplane.pb", "node2.xplane.pb"]
     assert viewer.overview(run.files).steps == viewer.step_labels(STEPS)
     for rank in range(4):

@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 AGENT = BUILD / "bin" / "tfprof-agent"
 TFPROF = BUILD / "bin" / "tfprof"
+OLDER_TENSORFLOW = ROOT / ".venv" / "older-tensorflow"
 WORKLOADS = ROOT / "tests" / "workloads"
 
 # Another interpreter tries the workloads on another version of TensorFlow.

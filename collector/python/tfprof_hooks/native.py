@@ -8,6 +8,7 @@ from pathlib import Path
 Library = ctypes.PyDLL
 
 _ARGUMENTS: dict[str, list[type]] = {
+    "tfprof_repair_tensorflow_recorder": [ctypes.c_char_p],
     "tfprof_use_tensorflow_recorder": [ctypes.c_char_p],
     "tfprof_describe": [ctypes.c_char_p, ctypes.c_char_p],
     "tfprof_step_start": [ctypes.c_uint64],

@@ -18,6 +18,9 @@ from .capture import Capture
 # The releases whose private recorder has the layout in collector/tensorflow/recorder.h.
 FAST_PATH_RELEASES = ("2.19", "2.20", "2.21", "2.22")
 
+# Their recorder can crash the process, on either path. See RepairRecorder in that header.
+_RELEASES_TO_REPAIR = ("2.18", "2.19", "2.20", "2.21")
+
 # The public profiler holds about 1 kB an event until it is stopped.
 _ROTATION_SECONDS = 0.25
 
@@ -101,31 +104,35 @@ class PublicCapture(Capture):
         return time.monotonic() >= self._restart_at
 
 
-def _try_fast_path(library: native.Library, tensorflow: Any) -> str | None:
-    """Returns why it cannot be used, or None once it is."""
-    if ".".join(tensorflow.__version__.split(".")[:2]) not in FAST_PATH_RELEASES:
-        return "has not been tested with the fast capture path"
-    if not library.tfprof_use_tensorflow_recorder(os.fsencode(_framework_library())):
-        return "failed the self-test of the fast capture path"
-    return None
+def _choose(library: native.Library, version: str) -> tuple[Capture, str]:
+    """Also returns what the user should know about the choice, if anything."""
+    release = ".".join(version.split(".")[:2])
+    path = os.fsencode(_framework_library())
+    is_safe = release not in _RELEASES_TO_REPAIR or library.tfprof_repair_tensorflow_recorder(path)
+    if library.tfprof_public_capture_only():
+        return PublicCapture(library), ""
+    if not is_safe:
+        return Capture(), (
+            "has a recorder that can crash the job, and this build of it cannot be repaired, so "
+            "only steps are marked. Use 2.22, or set `capture: public` to take that risk."
+        )
+    if release not in FAST_PATH_RELEASES:
+        problem = "has not been tested with"
+    elif not library.tfprof_use_tensorflow_recorder(path):
+        problem = "failed the self-test of"
+    else:
+        return FastCapture(), ""
+    return PublicCapture(library), (
+        f"{problem} the fast capture path, so its public profiler is used, which pauses training "
+        f"between steps. For less overhead, use a PyPI build of {FAST_PATH_RELEASES[0]} to "
+        f"{FAST_PATH_RELEASES[-1]}."
+    )
 
 
 def choose(library: native.Library) -> Capture:
-    tensorflow = sys.modules["tensorflow"]
-    framework = f"tensorflow {tensorflow.__version__}"
-    capture: Capture
-    if library.tfprof_public_capture_only():
-        capture = PublicCapture(library)
-    elif problem := _try_fast_path(library, tensorflow):
-        library.tfprof_notice(
-            native.text(
-                f"{framework} {problem}, so its public profiler is used, which pauses training "
-                f"between steps. For less overhead, use a PyPI build of {FAST_PATH_RELEASES[0]} "
-                f"to {FAST_PATH_RELEASES[-1]}."
-            )
-        )
-        capture = PublicCapture(library)
-    else:
-        capture = FastCapture()
-    capture.framework = framework
+    version = sys.modules["tensorflow"].__version__
+    capture, remark = _choose(library, version)
+    capture.framework = f"tensorflow {version}"
+    if remark:
+        library.tfprof_notice(native.text(f"{capture.framework} {remark}"))
     return capture
