@@ -1,3 +1,3 @@
-# Every op, also the cheap ones, which makes about twice as many events.
+# Every op, also the cheapest ones.
 steps: 10-20
 host_tracer_level: 3
