@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 
 namespace tfprof::agent {
@@ -34,10 +33,8 @@ absl::StatusOr<Path> FindProgram(const std::string& name,
     if (IsProgram(name)) return Path(name);
     return absl::NotFoundError(absl::StrCat(name, " is not a program"));
   }
-  for (const auto folder : absl::StrSplit(environment.Get("PATH"), ':')) {
-    if (Path path = Path(std::string(folder)) / name; IsProgram(path)) {
-      return path;
-    }
+  for (const Path& path : FindOnPath(name, environment)) {
+    if (IsProgram(path)) return path;
   }
   return absl::NotFoundError(absl::StrCat("there is no ", name, " on PATH"));
 }

@@ -58,7 +58,10 @@ absl::StatusOr<pid_t> Inheritance::StartCommand(
     return pid;
   }
   waitpid(pid, nullptr, 0);
-  errno = error;
+  // exec blames a folder on PATH that we cannot enter; a shell does not.
+  const bool missing = command[0].find('/') == std::string::npos &&
+                       FindOnPath(command[0], environment).empty();
+  errno = missing ? ENOENT : error;
   return FileError("run", argv[0]);
 }
 

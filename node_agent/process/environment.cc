@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace tfprof::agent {
 
@@ -29,6 +30,16 @@ void Environment::Set(absl::string_view name, absl::string_view value) {
     return absl::StartsWith(entry, prefix);
   });
   entries_.push_back(absl::StrCat(prefix, value));
+}
+
+std::vector<Path> FindOnPath(const std::string& name,
+                             const Environment& environment) {
+  std::vector<Path> found;
+  for (const auto folder : absl::StrSplit(environment.Get("PATH"), ':')) {
+    Path path = Path(std::string(folder)) / name;
+    if (access(path.c_str(), F_OK) == 0) found.push_back(std::move(path));
+  }
+  return found;
 }
 
 std::vector<char*> ToExecArray(const std::vector<std::string>& strings) {

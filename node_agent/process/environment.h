@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "base/files.h"
 
 namespace tfprof::agent {
 
@@ -25,6 +26,10 @@ class Environment {
  private:
   std::vector<std::string> entries_;
 };
+
+// The existing files that a shell would try for `name`, in order.
+std::vector<Path> FindOnPath(const std::string& name,
+                             const Environment& environment);
 
 // The null-terminated array that exec takes. It points into `strings`.
 std::vector<char*> ToExecArray(const std::vector<std::string>& strings);
