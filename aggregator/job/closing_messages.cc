@@ -49,7 +49,7 @@ std::optional<std::string> FailureMessage(const JobState& job,
                                           std::uint32_t task, Millis now) {
   const std::optional<Window> next = job.NextWindow(task);
   if (!job.failed(task) || !next || !job.counts_all_steps() ||
-      job.running_tasks(now).empty()) {
+      !job.ExpectsEvents(now)) {
     return std::nullopt;
   }
   return absl::StrCat("the command of rank ", task, " failed after ",
