@@ -5,10 +5,11 @@ import shlex
 import pytest
 
 from tests.support import processes, profiles
+from tests.support.cluster import layout
 from tests.support.paths import AGENT, BUILD, ROOT, STEPPER
 
 STEPS = list(range(10, 21))
-LAYOUT = ["--nodes=2", "--ntasks=4", "--ntasks-per-node=2"]
+LAYOUT = layout()
 
 LAUNCHERS = {
     "srun-pmix": (["srun", "--mpi=pmix", *LAYOUT], "openmpi"),

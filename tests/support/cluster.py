@@ -26,6 +26,16 @@ def why_unavailable():
     return None
 
 
+def layout(nodes=2, per_node=2):
+    # By name, or Slurm picks others while an earlier job is still winding up.
+    return [
+        f"--nodelist=node[1-{nodes}]",
+        f"--nodes={nodes}",
+        f"--ntasks={nodes * per_node}",
+        f"--ntasks-per-node={per_node}",
+    ]
+
+
 class Cluster:
     def __init__(self, state):
         self.state = state
@@ -34,8 +44,7 @@ class Cluster:
         return [SCRIPT, "exec", self.state, host, *command]
 
     def srun(self, *command, nodes=2, per_node=2):
-        layout = [f"--nodes={nodes}", f"--ntasks={nodes * per_node}"]
-        return self.on("head", "srun", *layout, f"--ntasks-per-node={per_node}", *command)
+        return self.on("head", "srun", *layout(nodes, per_node), *command)
 
     def leftovers(self):
         """Processes and temporary files of tfprof or of its MPI world."""
