@@ -56,8 +56,7 @@ void ClockCoordinator::OnReport(std::uint32_t task,
   } else if (report.has_mpi_failure()) {
     // Once MPI has worked, the cause is mostly a signal to the whole job, which
     // is no news. The summary names the method.
-    if (phase_ == Phase::kStartingMpi || rounds_done_ == 0)
-      FallBack(report.mpi_failure());
+    if (rounds_done_ == 0) FallBack(report.mpi_failure());
     StopMpi();
   } else if (phase_ == Phase::kStartingMpi && report.has_mpi_joined()) {
     host->awaited = false;

@@ -87,10 +87,7 @@ std::string ClockText(const summary::Summary& summary) {
   std::int64_t bound_ns = 0;
   bool over_mpi = true;
   for (const summary::Host& host : summary.hosts()) {
-    if (!host.clock().has_error_bound_ns() ||
-        host.clock().method() == "local") {
-      return "";
-    }
+    if (!host.clock().has_error_bound_ns()) return "";
     bound_ns = std::max(bound_ns, host.clock().error_bound_ns());
     over_mpi = over_mpi && host.clock().method() == "mpi";
   }
