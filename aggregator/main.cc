@@ -43,6 +43,9 @@ int Main(int argc, char** argv) {
       "only --logdir, "
       "and give the agents --external-aggregator.");
   app.set_version_flag("--version", "tfprof-aggregator " TFPROF_VERSION);
+  app.footer(
+      "Example:\n  srun --nodes=1 --ntasks=1 tfprof-aggregator --logdir logs "
+      "&");
   ServerOptions options;
   std::string logdir;
   std::string job;

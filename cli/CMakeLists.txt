@@ -1,8 +1,26 @@
 add_library(tfprof_cli STATIC
-  diff.cc export.cc logs.cc pack.cc progress_line.cc recover.cc report.cc runs.cc
-  unpack.cc view.cc)
+  diff.cc
+  doctor/checklist.cc
+  doctor/doctor.cc
+  doctor/host_checks.cc
+  doctor/logs_checks.cc
+  doctor/trial_job.cc
+  export.cc
+  login.cc
+  logs.cc
+  pack.cc
+  progress_line.cc
+  python_survey.cc
+  recover.cc
+  report.cc
+  runs.cc
+  subprocess.cc
+  tarball.cc
+  unpack.cc
+  view.cc)
 target_link_libraries(tfprof_cli
-  PUBLIC tfprof_aggregator tfprof_node_agent LibArchive::LibArchive)
+  PUBLIC tfprof_aggregator tfprof_node_agent LibArchive::LibArchive
+  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 tfprof_use_precompiled_headers(tfprof_cli)
 
 add_executable(tfprof main.cc)

@@ -36,7 +36,7 @@ absl::Status ExportTrace(const StoredRun& run,
                          const Path& output) {
   analysis::Exported exported;
   absl::Status status = ReplaceFile(output, [&](File& file) -> absl::Status {
-    ProgressLine progress(run.files, 2);
+    ProgressLine progress("reading", run.files, 2);
     TFPROF_ASSIGN_OR_RETURN(
         exported,
         analysis::WritePerfettoTrace(

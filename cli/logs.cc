@@ -1,6 +1,8 @@
 #include "cli/logs.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -25,6 +27,9 @@ void Consider(const Path& file, Contents& contents) {
   if (is_host || absl::StrContains(name, ".tfevents.") ||
       (is_in_run && (name == "summary.json" || name == "report.html"))) {
     contents.files.push_back(file);
+  } else if (name.ends_with(".xplane.pb") || name.ends_with(".trace.json.gz") ||
+             name.ends_with(".pt.trace.json")) {
+    contents.stray_files.push_back(file);
   }
 }
 
@@ -60,10 +65,29 @@ absl::StatusOr<Path> MakeScratchFolder() {
 
 }  // namespace
 
+// Names start with the second, and then "steps10" would come before "steps9".
+std::vector<Path> Contents::RunsByAge() const {
+  std::vector<Path> sorted(runs.begin(), runs.end());
+  std::stable_sort(
+      sorted.begin(), sorted.end(), [](const Path& a, const Path& b) {
+        return strverscmp(a.filename().c_str(), b.filename().c_str()) < 0;
+      });
+  return sorted;
+}
+
 bool IsRun(const Path& folder) {
   const Path parent = folder.parent_path();
   return parent.filename() == "profile" &&
          parent.parent_path().filename() == "plugins";
+}
+
+std::optional<Path> LogdirAbove(const Path& folder) {
+  Path plugins = folder;
+  if (IsRun(folder)) plugins = folder.parent_path().parent_path();
+  if (IsRun(folder / "run")) plugins = folder.parent_path();
+  if (!IsRun(plugins / "profile" / "run") || !Exists(plugins / "profile"))
+    return std::nullopt;
+  return plugins.parent_path();
 }
 
 absl::StatusOr<Path> ResolveLogdir(const std::string& given,
@@ -77,13 +101,10 @@ absl::StatusOr<Path> ResolveLogdir(const std::string& given,
         "as in `tfprof ",
         command, " path/to/logs`."));
   }
-  Path plugins = logdir;
-  if (IsRun(logdir)) plugins = logdir.parent_path().parent_path();
-  if (IsRun(logdir / "run")) plugins = logdir.parent_path();
-  if (IsRun(plugins / "profile" / "run") && fs::exists(plugins / "profile")) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        given, " is inside a logs directory. Run `tfprof ", command, " ",
-        ShellQuote(plugins.parent_path().string()), "`."));
+  if (const std::optional<Path> above = LogdirAbove(logdir)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(given, " is inside a logs directory. Run `tfprof ",
+                     command, " ", ShellQuote(above->string()), "`."));
   }
   return logdir;
 }

@@ -4,6 +4,7 @@
 #define TFPROF_CLI_LOGS_H_
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,9 +20,16 @@ struct Contents {
   std::vector<Path> files;
   std::set<Path> runs;
   std::vector<Path> logdirs_with_jobs;
+  // Of a profiler, but not where or what the viewer reads.
+  std::vector<Path> stray_files;
+
+  // The oldest first.
+  std::vector<Path> RunsByAge() const;
 };
 
 bool IsRun(const Path& folder);
+// The logs directory, if `folder` is a run or one of the two levels above one.
+std::optional<Path> LogdirAbove(const Path& folder);
 
 // Refuses a folder in which the viewers would find nothing. `command` is for
 // the remedy.
@@ -43,6 +51,7 @@ class Logs {
                                    absl::string_view command);
 
   const Path& folder() const { return folder_; }
+  bool is_unpacked() const { return scratch_ != nullptr; }
   const Contents& contents() const { return contents_; }
 
  private:

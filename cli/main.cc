@@ -9,6 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "cli/diff.h"
+#include "cli/doctor/doctor.h"
+#include "cli/doctor/trial_job.h"
 #include "cli/export.h"
 #include "cli/pack.h"
 #include "cli/recover.h"
@@ -35,6 +37,9 @@ CLI::App& AddReport(CLI::App& app, ReportOptions& options) {
           "--rows", options.rows,
           "Of each table (default 10). `tfprof export --format csv` has all")
       ->check(CLI::Range(1, 120));
+  command.footer(
+      "Examples:\n  tfprof report logs\n  tfprof report logs.tar.gz --html "
+      "report.html");
   return command;
 }
 
@@ -84,30 +89,89 @@ CLI::App& AddExport(CLI::App& app, ExportOptions& options) {
   return command;
 }
 
+CLI::App& AddPack(CLI::App& app, PackOptions& options) {
+  CLI::App& command = *app.add_subcommand(
+      "pack", "Make a tarball of the profiles and event files, for a laptop");
+  command.add_option("logdir", options.logdir,
+                     "The logs directory (default logs)");
+  command.add_option(
+      "-o,--output", options.output,
+      "The file to write (default: the directory's name + .tar.gz)");
+  command
+      .add_option(
+          "--runs", options.runs,
+          "`latest`, or parts of their names, such as steps10-20 (default all)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--hosts", options.hosts,
+                     "Such as hal[01-03],hal07 (default all)");
+  command.footer(
+      "Examples:\n  tfprof pack logs -o resnet.tar.gz\n  tfprof pack logs "
+      "--runs latest --hosts hal01,hal02");
+  return command;
+}
+
+CLI::App& AddView(CLI::App& app, ViewOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("view", "Open the profiles in TensorBoard");
+  command.add_option("logs", options.logs,
+                     "A logs directory or its tarball (default logs)");
+  command
+      .add_option("--port", options.port,
+                  "On loopback (default 6006, or any free one)")
+      ->check(CLI::Range(0, 65535));
+  command.add_flag("--allow-public-ports", options.allow_public_ports,
+                   "Let an XProf older than 2.24 listen on all interfaces, "
+                   "with no password");
+  command.footer(
+      "Examples:\n  tfprof view logs\n  tfprof view logs.tar.gz --port 7007");
+  return command;
+}
+
+CLI::App& AddDoctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("doctor",
+                          "Check what a job needs before you queue it, or "
+                          "explain an empty Profile tab");
+  CLI::Option* const logs = command.add_option(
+      "logs", options.logs, "A logs directory to explain, or its tarball");
+  command
+      .add_option("--config", options.agent.config_file, "As for tfprof-agent")
+      ->excludes(logs);
+  command.add_option("--logdir", options.agent.logdir, "As for tfprof-agent")
+      ->excludes(logs);
+  command
+      .add_option("--python", options.python,
+                  "The job's Python (default: the one on PATH)")
+      ->excludes(logs);
+  command.add_flag("--make-trial-steps")->group("");
+  command.footer(
+      "The exit status is 1 if a check failed.\n\nExamples:\n  tfprof doctor\n"
+      "  srun --nodes=2 --gpus-per-node=1 tfprof doctor\n  tfprof doctor logs");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Works with the profiles that tfprof-agent made.", "tfprof");
   app.set_version_flag("--version", "tfprof " TFPROF_VERSION);
   app.require_subcommand(1);
+  app.footer(
+      "Examples:\n  tfprof doctor\n  srun tfprof-agent python train.py\n  "
+      "tfprof report logs\n  tfprof pack logs");
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return absl::StrCat("tfprof: ", error.what(), ". See `tfprof --help`.\n");
   });
 
   absl::Status status;
+  int exit_status = 0;
   PackOptions pack_options;
-  CLI::App& pack = *app.add_subcommand(
-      "pack", "Make a tarball of the profiles and event files, for a laptop");
-  pack.add_option("logdir", pack_options.logdir,
-                  "The logs directory (default logs)");
-  pack.add_option(
-      "-o,--output", pack_options.output,
-      "The file to write (default: the directory's name + .tar.gz)");
-  pack.footer("Example:\n  tfprof pack logs -o resnet.tar.gz");
-  pack.callback([&] { status = Pack(pack_options); });
+  AddPack(app, pack_options).callback([&] { status = Pack(pack_options); });
 
   std::string logs = "logs";
   CLI::App& recover =
       *app.add_subcommand("recover", "Publish what a killed job left");
   recover.add_option("logdir", logs, "The logs directory (default logs)");
+  recover.footer("Example:\n  tfprof recover logs");
   recover.callback([&] { status = Recover(logs); });
 
   ReportOptions report_options;
@@ -116,11 +180,10 @@ int Main(int argc, char** argv) {
   });
 
   DiffOptions diff_options;
-  bool is_too_slow = false;
   AddDiff(app, diff_options).callback([&] {
     const absl::StatusOr<bool> result = Diff(diff_options);
     status = result.status();
-    is_too_slow = result.value_or(false);
+    if (result.value_or(false)) exit_status = 3;
   });
 
   ExportOptions export_options;
@@ -129,14 +192,14 @@ int Main(int argc, char** argv) {
   });
 
   ViewOptions view_options;
-  CLI::App& view =
-      *app.add_subcommand("view", "Open the profiles in TensorBoard");
-  view.add_option("logs", view_options.logs,
-                  "A logs directory or its tarball (default logs)");
-  view.add_option("--port", view_options.port,
-                  "On loopback (default 6006; 0 for any)")
-      ->check(CLI::Range(0, 65535));
-  view.callback([&] { status = View(view_options); });
+  AddView(app, view_options).callback([&] { status = View(view_options); });
+
+  DoctorOptions doctor_options;
+  CLI::App& doctor = AddDoctor(app, doctor_options);
+  doctor.callback([&] {
+    if (doctor.count("--make-trial-steps") > 0) return MakeTrialSteps();
+    if (!Doctor(doctor_options)) exit_status = 1;
+  });
 
   try {
     app.parse(argc, argv);
@@ -146,7 +209,7 @@ int Main(int argc, char** argv) {
   if (status.ok() && !std::cout.flush())
     status = absl::UnavailableError(
         "cannot write the output. Check the free space.");
-  if (status.ok()) return is_too_slow ? 3 : 0;
+  if (status.ok()) return exit_status;
   Say(status.message());
   return 1;
 }

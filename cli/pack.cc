@@ -1,88 +1,120 @@
 #include "cli/pack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <cstring>
-#include <memory>
+#include <set>
 #include <system_error>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
+#include "base/hostlist.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "cli/login.h"
 #include "cli/logs.h"
+#include "cli/python_survey.h"
+#include "cli/tarball.h"
 
 namespace tfprof::cli {
 namespace {
 
-namespace fs = std::filesystem;
+std::string Readme() {
+  return absl::StrCat(
+      "Profiles of a training job, packed by tfprof " TFPROF_VERSION
+      ". You need no tfprof to open them.\n\n"
+      "Each folder in plugins/profile/ is a run. For why the job is slow, open "
+      "its\n"
+      "report.html in a browser. For the timeline, run this in the folder of "
+      "this file:\n\n    ",
+      kInstallViewer,
+      "\n    tensorboard --logdir .\n\n"
+      "Then open http://localhost:6006/#profile. That page needs the "
+      "internet.\n");
+}
 
-class Tarball {
- public:
-  absl::Status Open(const File& output) {
-    path_ = output.path();
-    // GNU's format stores names of any length as they are, in any locale.
-    archive_write_set_format_gnutar(archive_.get());
-    archive_write_add_filter_gzip(archive_.get());
-    return Check(archive_write_open_fd(archive_.get(), output.fd()) ==
-                 ARCHIVE_OK);
-  }
+// Empty for any other file.
+std::string HostOf(const Path& file) {
+  const std::string name = file.filename();
+  absl::string_view host = name;
+  return absl::ConsumeSuffix(&host, ".xplane.pb") ? std::string(host) : "";
+}
 
-  // A file that is still growing is taken as it is now.
-  absl::Status Add(const Path& source, const Path& name) {
-    constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
-    TFPROF_ASSIGN_OR_RETURN(const File file, File::Open(source, O_RDONLY));
-    struct stat info {};
-    if (fstat(file.fd(), &info) != 0) return FileError("inspect", source);
-    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(
-        archive_entry_new(), &archive_entry_free);
-    archive_entry_set_pathname(entry.get(), name.c_str());
-    archive_entry_set_mode(entry.get(), S_IFREG | 0644);
-    archive_entry_set_size(entry.get(), info.st_size);
-    archive_entry_set_mtime(entry.get(), info.st_mtime, 0);
-    TFPROF_RETURN_IF_ERROR(
-        Check(archive_write_header(archive_.get(), entry.get()) == ARCHIVE_OK));
-    const auto size = static_cast<std::uint64_t>(info.st_size);
-    for (std::uint64_t offset = 0; offset < size; offset += kBlockBytes) {
-      TFPROF_ASSIGN_OR_RETURN(const std::string block,
-                              file.ReadAt(offset, kBlockBytes));
-      TFPROF_RETURN_IF_ERROR(Check(
-          archive_write_data(archive_.get(), block.data(), block.size()) >= 0));
+absl::Status NoneIs(absl::string_view what, const std::string& given,
+                    const std::set<std::string>& names) {
+  constexpr std::size_t kMaxListed = 8;
+  std::vector<std::string> listed(names.begin(), names.end());
+  listed.resize(std::min(listed.size(), kMaxListed));
+  return absl::NotFoundError(
+      absl::StrCat("there is no ", what, " `", given,
+                   "`. Choose from: ", absl::StrJoin(listed, ", "),
+                   names.size() > kMaxListed ? ", and more." : "."));
+}
+
+absl::Status SelectRuns(const std::vector<std::string>& wanted,
+                        Contents& contents) {
+  if (wanted.empty()) return absl::OkStatus();
+  std::set<Path> chosen;
+  for (const std::string& part : wanted) {
+    std::set<std::string> others = {"latest"};
+    bool is_found = part == "latest";
+    if (is_found) chosen.insert(contents.RunsByAge().back());
+    for (const Path& run : contents.runs) {
+      others.insert(run.filename());
+      if (!absl::StrContains(run.filename().string(), part)) continue;
+      chosen.insert(run);
+      is_found = true;
     }
-    return absl::OkStatus();
+    if (!is_found) return NoneIs("run", part, others);
   }
+  contents.runs = std::move(chosen);
+  return absl::OkStatus();
+}
 
-  absl::Status Close() {
-    return Check(archive_write_close(archive_.get()) == ARCHIVE_OK);
+absl::Status SelectHosts(const std::string& list, Contents& contents) {
+  if (list.empty()) return absl::OkStatus();
+  std::set<std::string> known;
+  for (const Path& file : contents.files) {
+    if (contents.runs.contains(file.parent_path())) known.insert(HostOf(file));
   }
-
- private:
-  absl::Status Check(bool succeeded) const {
-    if (succeeded) return absl::OkStatus();
-    errno = archive_errno(archive_.get());
-    return FileError("write", path_);
+  known.erase("");
+  const std::vector<std::string> names = ExpandHostlist(list);
+  if (names.empty()) return NoneIs("host", list, known);
+  // Slurm's names often lack the domain.
+  const auto is_named = [](const std::string& host, const std::string& name) {
+    return host == name || host.starts_with(name + ".");
+  };
+  for (const std::string& name : names) {
+    if (std::none_of(known.begin(), known.end(),
+                     [&](const auto& host) { return is_named(host, name); }))
+      return NoneIs("host", name, known);
   }
-
-  Path path_;
-  std::unique_ptr<archive, decltype(&archive_write_free)> archive_{
-      archive_write_new(), &archive_write_free};
-};
+  std::set<Path> runs;
+  std::erase_if(contents.files, [&](const Path& file) {
+    const std::string host = HostOf(file);
+    const bool is_wanted =
+        std::any_of(names.begin(), names.end(),
+                    [&](const auto& name) { return is_named(host, name); });
+    if (is_wanted && contents.runs.contains(file.parent_path()))
+      runs.insert(file.parent_path());
+    return !host.empty() && !is_wanted;
+  });
+  contents.runs = std::move(runs);
+  return absl::OkStatus();
+}
 
 absl::Status WriteTarball(File& output, const Path& logdir,
                           const std::vector<Path>& files) {
   Tarball tarball;
+  ProgressLine progress("packing", files, 1);
   TFPROF_RETURN_IF_ERROR(tarball.Open(output));
+  TFPROF_RETURN_IF_ERROR(
+      tarball.AddText(Readme(), logdir.filename() / "README.txt"));
   for (const Path& file : files) {
-    TFPROF_RETURN_IF_ERROR(
-        tarball.Add(file, file.lexically_relative(logdir.parent_path())));
+    TFPROF_RETURN_IF_ERROR(tarball.Add(
+        file, file.lexically_relative(logdir.parent_path()), progress));
   }
   return tarball.Close();
 }
@@ -92,8 +124,14 @@ absl::Status WriteTarball(File& output, const Path& logdir,
 absl::Status Pack(const PackOptions& options) {
   TFPROF_ASSIGN_OR_RETURN(const Path logdir,
                           ResolveLogdir(options.logdir, "pack"));
-  TFPROF_ASSIGN_OR_RETURN(const Contents contents,
+  TFPROF_ASSIGN_OR_RETURN(Contents contents,
                           GatherProfiles(logdir, options.logdir));
+  TFPROF_RETURN_IF_ERROR(SelectRuns(options.runs, contents));
+  TFPROF_RETURN_IF_ERROR(SelectHosts(options.hosts, contents));
+  std::erase_if(contents.files, [&](const Path& file) {
+    return IsRun(file.parent_path()) &&
+           !contents.runs.contains(file.parent_path());
+  });
   const std::string name = logdir.filename();
   const Path output =
       options.output.empty() ? name + ".tar.gz" : options.output;
@@ -106,13 +144,15 @@ absl::Status Pack(const PackOptions& options) {
                       "Check the permissions and the free space, or "
                       "choose another place with -o.");
   }
-  std::error_code ignored;
-  Say(absl::StrFormat(
-      "packed %s into %s (%.1f MB). Copy it to your laptop, and there run `tar "
-      "-zxf %s` and `tensorboard --logdir %s`.",
-      Count(contents.runs.size(), "run"), output.string(),
-      static_cast<double>(fs::file_size(output, ignored)) / 1e6,
-      ShellQuote(output.filename().string()), ShellQuote(name)));
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(output, error);
+  if (error) return absl::OkStatus();  // It went to a pipe.
+  Say(absl::StrCat("packed ", Count(contents.runs.size(), "run"), " into ",
+                   output.string(), " (", SizeText(size),
+                   "). On your laptop, run:"));
+  Say("  " + FetchCommand(output));
+  Say(absl::StrCat("  tar -zxf ", ShellQuote(output.filename().string()),
+                   " && tensorboard --logdir ", ShellQuote(name)));
   return absl::OkStatus();
 }
 

@@ -2,6 +2,7 @@
 #define TFPROF_CLI_PACK_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -10,10 +11,13 @@ namespace tfprof::cli {
 struct PackOptions {
   std::string logdir = "logs";
   std::string output;  // Empty for the default.
+  // Parts of their names, or "latest". Empty for all.
+  std::vector<std::string> runs;
+  std::string hosts;  // As Slurm lists them. Empty for all.
 };
 
 // Writes a .tar.gz with one folder in it, which holds the logs directory's
-// profiles and event files, but no keys, journals or caches.
+// profiles and event files and a README, but no keys, journals or caches.
 absl::Status Pack(const PackOptions& options);
 
 }  // namespace tfprof::cli

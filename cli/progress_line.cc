@@ -10,8 +10,9 @@
 
 namespace tfprof::cli {
 
-ProgressLine::ProgressLine(const std::vector<Path>& files, int passes)
-    : is_terminal_(isatty(STDERR_FILENO) == 1), passes_(passes) {
+ProgressLine::ProgressLine(const char* doing, const std::vector<Path>& files,
+                           int passes)
+    : doing_(doing), is_terminal_(isatty(STDERR_FILENO) == 1), passes_(passes) {
   for (const Path& file : files) {
     std::error_code error;
     const std::uintmax_t size = std::filesystem::file_size(file, error);
@@ -31,8 +32,8 @@ void ProgressLine::Advance(std::uint64_t bytes) {
       std::min<std::uint64_t>(100 * done_bytes_ / passes_ / total_bytes_, 99));
   if (percent == shown_percent_) return;
   shown_percent_ = percent;
-  std::cerr << "\rtfprof: reading " << SizeText(total_bytes_) << ": " << percent
-            << "%";
+  std::cerr << "\rtfprof: " << doing_ << " " << SizeText(total_bytes_) << ": "
+            << percent << "%";
 }
 
 }  // namespace tfprof::cli

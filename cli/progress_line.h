@@ -12,8 +12,8 @@ namespace tfprof::cli {
 // large. The line is gone afterwards.
 class ProgressLine {
  public:
-  // Each file is read about `passes` times.
-  ProgressLine(const std::vector<Path>& files, int passes);
+  // Each file is read about `passes` times. `doing` is such as "reading".
+  ProgressLine(const char* doing, const std::vector<Path>& files, int passes);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -21,6 +21,7 @@ class ProgressLine {
   void Advance(std::uint64_t bytes);
 
  private:
+  const char* const doing_;
   const bool is_terminal_;
   const int passes_;
   std::uint64_t total_bytes_ = 0;

@@ -1,7 +1,5 @@
 #include "cli/runs.h"
 
-#include <algorithm>
-#include <cstring>
 #include <iostream>
 #include <system_error>
 #include <utility>
@@ -23,15 +21,10 @@ bool IsFile(const Path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-// Names start with the second, and then "steps10" would come before "steps9".
-bool IsOlder(const Path& a, const Path& b) {
-  return strverscmp(a.filename().c_str(), b.filename().c_str()) < 0;
-}
-
 }  // namespace
 
 absl::StatusOr<analysis::Run> StoredRun::Analyse() const {
-  ProgressLine progress(files, 2);
+  ProgressLine progress("reading", files, 2);
   analysis::Run run = analysis::Analyse(
       files, summary, [&](std::uint64_t bytes) { progress.Advance(bytes); });
   if (!run.profile.ranks.empty() || run.troubles.empty()) return run;
@@ -56,8 +49,7 @@ absl::StatusOr<Runs> Runs::Open(const std::string& given,
     return runs;
   }
   TFPROF_ASSIGN_OR_RETURN(Logs logs, Logs::Open(given, command));
-  runs.paths_.assign(logs.contents().runs.begin(), logs.contents().runs.end());
-  std::stable_sort(runs.paths_.begin(), runs.paths_.end(), IsOlder);
+  runs.paths_ = logs.contents().RunsByAge();
   runs.logs_ = std::move(logs);
   return runs;
 }

@@ -1,6 +1,7 @@
 #ifndef TFPROF_CLI_VIEW_H_
 #define TFPROF_CLI_VIEW_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -9,10 +10,11 @@ namespace tfprof::cli {
 
 struct ViewOptions {
   std::string logs = "logs";
-  int port = 6006;
+  std::optional<int> port;  // 0 for any.
+  bool allow_public_ports = false;
 };
 
-// Runs TensorBoard on loopback, until it ends or is interrupted.
+// Runs the viewer on loopback, until it ends or is interrupted.
 absl::Status View(const ViewOptions& options);
 
 }  // namespace tfprof::cli

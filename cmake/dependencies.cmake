@@ -1,7 +1,17 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(absl CONFIG REQUIRED)
+find_package(absl CONFIG QUIET)
+if(NOT absl_FOUND)
+  message(FATAL_ERROR
+    "tfprof's libraries were not found, starting with abseil. Without root, build in "
+    "the conda environment of packaging/environment.yml, or install a wheel, which "
+    "needs none. docs/install.md has both.")
+endif()
+# From release 22, only its own description knows which of abseil it needs.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(yaml-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)

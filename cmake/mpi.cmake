@@ -1,10 +1,10 @@
-# Open MPI and MPICH have different ABIs, and FindMPI finds only one of them.
+# For the tests' MPI jobs. FindMPI finds only one of Open MPI and MPICH.
 # This asks every compiler wrapper on the PATH for its flags, and defines the
 # targets tfprof_mpi_openmpi and tfprof_mpi_mpich for those that exist.
 # TFPROF_MPI_FLAVORS lists them.
 
 set(TFPROF_MPI_WRAPPERS "mpicc;mpicc.openmpi;mpicc.mpich" CACHE STRING
-    "MPI compiler wrappers to build tfprof-clock with")
+    "MPI compiler wrappers to build the tests' MPI jobs with")
 
 set(TFPROF_MPI_FLAVORS "")
 foreach(name IN LISTS TFPROF_MPI_WRAPPERS)
@@ -44,10 +44,3 @@ foreach(name IN LISTS TFPROF_MPI_WRAPPERS)
                              OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   list(APPEND TFPROF_MPI_FLAVORS ${flavor})
 endforeach()
-
-if(TFPROF_MPI_FLAVORS)
-  message(STATUS "tfprof-clock is built for: ${TFPROF_MPI_FLAVORS}")
-else()
-  message(WARNING "No Open MPI or MPICH found, so clocks will be aligned over "
-                  "ZeroMQ. Put mpicc on the PATH to build tfprof-clock.")
-endif()

@@ -8,7 +8,7 @@ target_precompile_headers(tfprof_precompiled PRIVATE
   <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
   <absl/strings/str_join.h> <absl/strings/str_split.h>
   <google/protobuf/generated_message_reflection.h> <google/protobuf/map_entry.h>
-  <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)
+  <google/protobuf/map_field.h> <google/protobuf/message.h>)
 
 function(tfprof_use_precompiled_headers)
   foreach(target IN LISTS ARGN)

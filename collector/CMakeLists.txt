@@ -49,16 +49,25 @@ set_target_properties(tfprof_collector PROPERTIES
 
 add_executable(tfprof-cupti-trial cuda/cupti_trial_main.cc)
 target_link_libraries(tfprof-cupti-trial PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(tfprof-cupti-trial PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TFPROF_HELPER_DIR})
-install(TARGETS tfprof_collector tfprof-cupti-trial DESTINATION ${TFPROF_HELPER_SUBDIR})
+add_executable(tfprof-cupti-check cuda/cupti_check_main.cc)
+target_link_libraries(tfprof-cupti-check PRIVATE tfprof_collector_core)
+tfprof_carry_runtime(tfprof-cupti-check tfprof-cupti-trial)
+set_target_properties(tfprof-cupti-check tfprof-cupti-trial PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${TFPROF_HELPER_DIR})
+install(TARGETS tfprof_collector tfprof-cupti-check tfprof-cupti-trial
+        DESTINATION ${TFPROF_INSTALL_HELPERS})
 configure_file(${PROJECT_SOURCE_DIR}/include/tfprof.h
                ${PROJECT_BINARY_DIR}/include/tfprof.h COPYONLY)
-install(FILES ${PROJECT_SOURCE_DIR}/include/tfprof.h TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/include/tfprof.h DESTINATION ${TFPROF_INSTALL_ROOT}/include)
 
 file(GLOB_RECURSE hooks CONFIGURE_DEPENDS
      RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
 foreach(hook IN LISTS hooks)
   configure_file(${hook} ${TFPROF_HELPER_DIR}/${hook} COPYONLY)
 endforeach()
-install(DIRECTORY python DESTINATION ${TFPROF_HELPER_SUBDIR}
+install(DIRECTORY python DESTINATION ${TFPROF_INSTALL_HELPERS}
         PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+  # So that scripts can import it without an agent too.
+  install(FILES python/tfprof.py DESTINATION .)
+endif()

@@ -53,19 +53,10 @@ add_executable(tfprof-rsh clock/rsh_main.cc)
 target_link_libraries(tfprof-rsh PRIVATE tfprof_base_os)
 set_target_properties(tfprof-rsh PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${TFPROF_HELPER_DIR})
-install(TARGETS tfprof-rsh DESTINATION ${TFPROF_HELPER_SUBDIR})
+install(TARGETS tfprof-rsh DESTINATION ${TFPROF_INSTALL_HELPERS})
 
-# The only programs that link MPI: one for each flavour, as their ABIs differ.
-foreach(flavor IN LISTS TFPROF_MPI_FLAVORS)
-  add_executable(tfprof-clock.${flavor} clock/clock_main.cc)
-  target_link_libraries(tfprof-clock.${flavor}
-    PRIVATE tfprof_base_os tfprof_mpi_${flavor} Threads::Threads)
-  install(TARGETS tfprof-clock.${flavor})
-endforeach()
-if(TFPROF_MPI_FLAVORS)
-  list(GET TFPROF_MPI_FLAVORS 0 default_flavor)
-  set(clock_link ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tfprof-clock)
-  file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-  file(CREATE_LINK tfprof-clock.${default_flavor} ${clock_link} SYMBOLIC)
-  install(FILES ${clock_link} TYPE BIN)
-endif()
+# The only program that uses MPI. It loads the site's own at run time.
+add_executable(tfprof-clock clock/clock_main.cc clock/mpi_library.cc)
+target_link_libraries(tfprof-clock PRIVATE tfprof_base_os Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS tfprof-clock)
+tfprof_carry_runtime(tfprof-clock tfprof-rsh)

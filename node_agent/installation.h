@@ -12,6 +12,8 @@ struct Installation {
   Path helpers;
 
   Path aggregator() const { return programs / "tfprof-aggregator"; }
+  Path agent() const { return programs / "tfprof-agent"; }
+  Path clock() const { return programs / "tfprof-clock"; }
   Path collector() const { return helpers / "libtfprof_collector.so"; }
   Path python_hooks() const { return helpers / "python"; }
 };

@@ -7,7 +7,9 @@
 #SBATCH --job-name=tfprof
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=2
-#SBATCH --time=00:15:00
+#SBATCH --time=00:30:00
+# Ends training two minutes ahead of the time limit, which leaves time to publish and pack.
+#SBATCH --signal=TERM@120
 
 # All nodes must see this folder.
 logdir=logs/$SLURM_JOB_ID
@@ -15,6 +17,6 @@ logdir=logs/$SLURM_JOB_ID
 srun tfprof-agent --steps 10-20 --logdir "$logdir" python train.py "$@"
 status=$?
 
-# Also after a failure: the steps that finished are in the profile.
+# Also after a failure or that signal: the steps that finished are in the profile.
 tfprof pack "$logdir" -o "logs-$SLURM_JOB_ID.tar.gz"
 exit $status

@@ -49,7 +49,7 @@ std::optional<std::int64_t> PlaneDictionary::Intern(
     metadata.set_id(id);
     metadata.set_name(ValidUtf8(name));
   }
-  entry.AppendToString(&encoded_);
+  (void)entry.AppendToString(&encoded_);  // It fails only past 2 GiB.
   constexpr std::size_t kMapEntryBytes = 96;
   used_bytes_ += entry.GetCachedSize() + name.size() + kMapEntryBytes;
   return id;

@@ -132,7 +132,7 @@ void PerfettoWriter::Emit(perfetto::Packet& packet) {
   // Traces can be joined end to end.
   perfetto::Trace trace;
   trace.mutable_packet()->UnsafeArenaAddAllocated(&packet);
-  trace.AppendToString(&buffer_);
+  (void)trace.AppendToString(&buffer_);  // It fails only past 2 GiB.
   trace.mutable_packet()->UnsafeArenaReleaseLast()->Clear();
   if (buffer_.size() < kBufferBytes) return;
   if (status_.ok()) status_ = file_.Write(buffer_);

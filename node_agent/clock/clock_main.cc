@@ -1,7 +1,8 @@
 // tfprof-clock: one process on each host, in an MPI world of their own. Each
 // sleeps until its host's agent asks for a measurement.
+//
+//   tfprof-clock FLAVOR PREFIX [--check]   see MpiLibrary::Load
 
-#include <mpi.h>
 #include <poll.h>
 #include <sched.h>
 #include <unistd.h>
@@ -11,9 +12,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "base/local_socket.h"
+#include "node_agent/clock/mpi_library.h"
 #include "node_agent/clock/offset_estimator.h"
 #include "proto/clock_protocol.h"
 
@@ -34,23 +38,21 @@ constexpr int kPingsPerStyle = 25;
 
 class Peer {
  public:
-  Peer(MPI_Comm hosts, std::uint32_t host)
-      : hosts_(hosts), host_(static_cast<int>(host)) {}
+  Peer(MpiLibrary& mpi, std::uint32_t host)
+      : mpi_(mpi), host_(static_cast<int>(host)) {}
 
   template <typename Message>
   void Send(const Message& message) const {
-    MPI_Send(&message, sizeof message, MPI_BYTE, host_, 0, hosts_);
+    mpi_.Send(&message, sizeof message, host_);
   }
 
   template <typename Message>
   Message Receive(Waiting waiting) const {
     constexpr std::int64_t kSpinNs = 300'000;
     Message message{};
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Irecv(&message, sizeof message, MPI_BYTE, host_, 0, hosts_, &request);
+    mpi_.StartReceiving(&message, sizeof message, host_);
     const std::int64_t start = RawNs();
-    for (int done = 0;
-         MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+    while (!mpi_.HasReceived()) {
       if (waiting == Waiting::kSleep || RawNs() - start > kSpinNs) {
         std::this_thread::sleep_for(
             std::chrono::microseconds(waiting == Waiting::kSleep ? 1000 : 20));
@@ -62,7 +64,7 @@ class Peer {
   }
 
  private:
-  MPI_Comm hosts_;
+  MpiLibrary& mpi_;
   int host_;
 };
 
@@ -88,16 +90,14 @@ void Serve(const Peer& child) {
 }
 
 // In round k, each host below 2^k serves the host 2^k above it.
-void MeasureTree(MPI_Comm hosts, Packet& packet) {
-  int size = 0;
-  MPI_Comm_size(hosts, &size);
+void MeasureTree(MpiLibrary& mpi, int size, Packet& packet) {
   const std::uint32_t host = packet.host;
   if (host != 0) {
-    packet.offset = MeasureAgainst({hosts, clock_protocol::ParentOf(host)});
+    packet.offset = MeasureAgainst({mpi, clock_protocol::ParentOf(host)});
   }
   for (std::uint32_t stride = std::bit_ceil(host + 1);
        host + stride < static_cast<std::uint32_t>(size); stride *= 2) {
-    Serve({hosts, host + stride});
+    Serve({mpi, host + stride});
   }
 }
 
@@ -110,39 +110,53 @@ void ExitWhenClosed(int agent) {
   _exit(0);
 }
 
-int Main(int argc, char** argv) {
+int KeepClock(MpiLibrary& mpi) {
   const char* socket_name = std::getenv(clock_protocol::kSocketVariable);
   const UniqueFd agent =
       socket_name != nullptr ? ConnectLocal(socket_name) : UniqueFd();
   if (!agent) {
-    std::fputs(
-        "tfprof: tfprof-clock " TFPROF_VERSION
-        " aligns the clocks of a job's "
-        "hosts, and found no agent. Run tfprof-agent, which starts it.\n",
-        stderr);
+    std::fputs("tfprof-clock found no agent\n", stderr);
     return 2;
   }
   std::thread(ExitWhenClosed, agent.get()).detach();
-  int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  mpi.Init();
 
   const auto packet = std::make_unique<Packet>(Packet{PacketKind::kJoined});
   SendPacket(agent.get(), *packet);
-  MPI_Comm hosts = MPI_COMM_NULL;
+  int size = 0;
   while (ReceivePacket(agent.get(), *packet, kWaitForever) ==
          Received::kPacket) {
-    if (hosts == MPI_COMM_NULL) {
-      // Numbered as the agents number the hosts, however mpirun placed us.
-      MPI_Comm_split(MPI_COMM_WORLD, 0, static_cast<int>(packet->host), &hosts);
-    }
-    MeasureTree(hosts, *packet);
+    // Numbered as the agents number the hosts, however mpirun placed us.
+    if (size == 0) size = mpi.TakeNumber(static_cast<int>(packet->host));
+    MeasureTree(mpi, size, *packet);
     packet->kind = PacketKind::kMeasured;
     SendPacket(agent.get(), *packet);
   }
   _exit(0);
 }
 
+int Main(const std::vector<std::string>& arguments) {
+  if (arguments == std::vector<std::string>{"--version"}) {
+    std::puts("tfprof-clock " TFPROF_VERSION);
+    return 0;
+  }
+  if (arguments.size() < 2) {
+    std::fputs(
+        "tfprof: tfprof-clock aligns the clocks of a job's hosts. Run "
+        "tfprof-agent, which starts it.\n",
+        stderr);
+    return 2;
+  }
+  std::string problem;
+  const auto mpi = MpiLibrary::Load(arguments[0], arguments[1], problem);
+  if (mpi != nullptr && arguments.back() != "--check") return KeepClock(*mpi);
+  std::puts(mpi != nullptr ? mpi->Version().c_str() : problem.c_str());
+  return mpi != nullptr ? 0 : 1;
+}
+
 }  // namespace
 }  // namespace tfprof::agent
 
-int main(int argc, char** argv) { return tfprof::agent::Main(argc, argv); }
+int main(int argc, char** argv) {
+  return tfprof::agent::Main({argv + 1, argv + argc});
+}

@@ -40,9 +40,7 @@ absl::StatusOr<Path> FindProgram(const std::string& name,
 }
 
 // Told by file names: running it would hold up the agent.
-absl::StatusOr<std::string> FlavorOf(const Path& mpirun) {
-  std::error_code ignored;
-  const Path real = std::filesystem::canonical(mpirun, ignored);
+absl::StatusOr<std::string> FlavorOf(const Path& mpirun, const Path& real) {
   const std::string name = real.filename();
   if (absl::StrContains(name, "hydra")) return "mpich";
   if (name == "orterun" || IsProgram(real.parent_path() / "ompi_info")) {
@@ -54,6 +52,15 @@ absl::StatusOr<std::string> FlavorOf(const Path& mpirun) {
 }
 
 }  // namespace
+
+absl::StatusOr<SiteMpi> FindSiteMpi(const Task& task) {
+  TFPROF_ASSIGN_OR_RETURN(const Path mpirun,
+                          FindProgram(task.config.mpirun, task.environment));
+  std::error_code ignored;
+  const Path real = std::filesystem::canonical(mpirun, ignored);
+  TFPROF_ASSIGN_OR_RETURN(std::string flavor, FlavorOf(mpirun, real));
+  return SiteMpi{mpirun, std::move(flavor), real.parent_path().parent_path()};
+}
 
 Environment WithoutLauncher(const Environment& environment) {
   std::vector<std::string> entries = environment.entries();
@@ -72,14 +79,9 @@ Environment WithoutLauncher(const Environment& environment) {
 absl::StatusOr<std::vector<std::string>> MpirunCommand(
     const Task& task, const std::vector<std::string>& hosts) {
   const std::string remote_shell = "tfprof-rsh";
-  TFPROF_ASSIGN_OR_RETURN(const Path mpirun,
-                          FindProgram(task.config.mpirun, task.environment));
-  TFPROF_ASSIGN_OR_RETURN(const std::string flavor, FlavorOf(mpirun));
-  const Path clock = task.installation.programs / ("tfprof-clock." + flavor);
-  if (!IsProgram(clock)) {
-    return absl::NotFoundError(
-        absl::StrCat("tfprof was built without ", flavor));
-  }
+  TFPROF_ASSIGN_OR_RETURN(const SiteMpi site, FindSiteMpi(task));
+  const auto& [mpirun, flavor, prefix] = site;
+  const Path clock = task.installation.clock();
   const std::string list = absl::StrJoin(hosts, ",");
   const std::string count = absl::StrCat(hosts.size());
   // clang-format off
@@ -87,9 +89,10 @@ absl::StatusOr<std::vector<std::string>> MpirunCommand(
     // Without -genvnone, this host's environment would replace the others'.
     return std::vector<std::string>{
         mpirun, "-launcher", "rsh", "-launcher-exec", remote_shell, "-genvnone",
-        "-hosts", list, "-ppn", "1", "-n", count, "-wdir", "/", clock};
+        "-hosts", list, "-ppn", "1", "-n", count, "-wdir", "/", clock, flavor, prefix};
   }
   // The job runs as root already if we do. An attached daemon stays our child.
+  // Open MPI 5 translates these settings to its own names.
   return std::vector<std::string>{
       mpirun, "--allow-run-as-root", "--leave-session-attached",
       "--mca", "plm", "rsh",
@@ -99,7 +102,7 @@ absl::StatusOr<std::vector<std::string>> MpirunCommand(
       "--mca", "orte_keep_fqdn_hostnames", "1",
       "--mca", "mpi_yield_when_idle", "0",
       "--bind-to", "none", "--map-by", "node",
-      "-H", list, "-n", count, "--wdir", "/", clock};
+      "-H", list, "-n", count, "--wdir", "/", clock, flavor, prefix};
   // clang-format on
 }
 

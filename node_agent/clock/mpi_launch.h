@@ -12,6 +12,15 @@
 
 namespace tfprof::agent {
 
+struct SiteMpi {
+  Path mpirun;
+  std::string flavor;  // "openmpi" or "mpich".
+  Path prefix;
+};
+
+// The one that the config's `mpirun` belongs to.
+absl::StatusOr<SiteMpi> FindSiteMpi(const Task& task);
+
 // `environment` without all that ties a process to the job's own launcher or
 // MPI world. The site's choice of network stays.
 Environment WithoutLauncher(const Environment& environment);

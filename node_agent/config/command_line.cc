@@ -21,15 +21,15 @@ absl::Status UsageError(absl::string_view cause) {
 
 absl::StatusOr<Config> LoadFile(const CommandLine& command_line,
                                 const PathContext& context) {
-  const std::string named = command_line.config_file.value_or(
-      context.environment.Get("TFPROF_CONFIG"));
-  const std::string file = named.empty() ? "tfprof.yaml" : named;
+  const bool is_named = command_line.config_file ||
+                        !context.environment.Get("TFPROF_CONFIG").empty();
+  const std::string file = ConfigFile(command_line, context.environment);
   const absl::StatusOr<std::string> yaml = ReadFile(file, kMaxConfigBytes);
   if (yaml.ok()) return ParseConfig(*yaml, file, context);
-  if (named.empty() && absl::IsNotFound(yaml.status())) return Config();
+  if (!is_named && absl::IsNotFound(yaml.status())) return Config();
   return absl::InvalidArgumentError(absl::StrCat(
       yaml.status().message(), ". Point ",
-      named.empty() || command_line.config_file ? "--config" : "TFPROF_CONFIG",
+      !is_named || command_line.config_file ? "--config" : "TFPROF_CONFIG",
       " to a YAML file that every node can read."));
 }
 
@@ -119,6 +119,13 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
         "no command to run, as in `tfprof-agent python train.py`");
   }
   return parsed;
+}
+
+std::string ConfigFile(const CommandLine& command_line,
+                       const Environment& environment) {
+  const std::string named =
+      command_line.config_file.value_or(environment.Get("TFPROF_CONFIG"));
+  return named.empty() ? "tfprof.yaml" : named;
 }
 
 absl::StatusOr<Config> LoadConfig(const CommandLine& command_line,

@@ -26,6 +26,10 @@ struct CommandLine {
 
 absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv);
 
+// The file that LoadConfig reads, if it exists.
+std::string ConfigFile(const CommandLine& command_line,
+                       const Environment& environment);
+
 // Flags first; then --config, $TFPROF_CONFIG or ./tfprof.yaml; then defaults.
 absl::StatusOr<Config> LoadConfig(const CommandLine& command_line,
                                   const PathContext& context);

@@ -36,7 +36,7 @@ def run_once(tmp_path_factory, name, command, config=""):
 @pytest.fixture(scope="session")
 def cluster():
     if reason := clusters.why_unavailable():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        processes.missing(reason)
     with clusters.running_cluster(nodes=5) as running:
         yield running
 

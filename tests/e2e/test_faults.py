@@ -99,14 +99,12 @@ def test_recover_publishes_what_a_killed_job_left(job, stop_aggregator):
 @pytest.mark.parametrize("command", ["pack", "report", "view"])
 def test_other_commands_recover_by_themselves(job, command):
     kill_in_mid_window(job)
-    (job.folder / "tensorboard").write_text('#!/bin/sh\nls "${1#--logdir=}/plugins/profile"')
-    (job.folder / "tensorboard").chmod(0o755)
-    env = {"PATH": f"{job.folder}:/usr/bin:/bin"}
-    result = processes.run(job.tfprof(command), job.folder, env)
+    # With no viewer to start, `view` names the report.
+    env = {"PATH": "/usr/bin:/bin"}
+    result = processes.run(job.tfprof(command), job.folder, env, status=int(command == "view"))
     (run,) = job.books().runs
-    assert (
-        "packed 1 run" in result.stderr if command == "pack" else run.folder.name in result.stdout
-    )
+    said = result.stdout + result.stderr
+    assert "packed 1 run" in said if command == "pack" else run.folder.name in said
 
 
 def test_recover_leaves_a_running_job_alone(job):

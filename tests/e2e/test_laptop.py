@@ -1,5 +1,10 @@
 """From the logs directory, through a tarball, to TensorBoard."""
 
+import getpass
+import os
+import pty
+import re
+import shlex
 import shutil
 import tarfile
 
@@ -65,9 +70,53 @@ def test_pack_takes_profiles_and_event_files_only(logs):
     result = processes.run([TFPROF, "pack"], logs.parent, {"LC_ALL": "C"})
     with tarfile.open(logs.parent / "logs.tar.gz") as tarball:
         contents = {entry.name: tarball.extractfile(entry).read() for entry in tarball}
+    assert b"tensorboard --logdir ." in contents.pop("logs/README.txt")
     assert contents == {f"logs/{name}": name.encode() * 40_000 for name in KEPT}
     assert "packed 2 runs" in result.stderr
     assert "tar -zxf logs.tar.gz" in result.stderr
+
+
+def test_pack_fetches_from_the_login_node_and_keeps_a_path_as_text(logs):
+    env = {"SLURM_JOB_ID": 7, "SLURM_SUBMIT_HOST": "hal-login"}
+    result = processes.run([TFPROF, "pack", "-o", "it's $x.tgz"], logs.parent, env)
+    (line,) = (line for line in result.stderr.splitlines() if " scp " in line)
+    source = f"{getpass.getuser()}@hal-login:{logs.parent}/it's $x.tgz"
+    assert shlex.split(line) == ["tfprof:", "scp", source, "."]
+
+
+def test_pack_shows_its_progress_on_a_terminal(logs):
+    screen, terminal = pty.openpty()
+    processes.run([TFPROF, "pack"], logs.parent, stderr=terminal)
+    shown = os.read(screen, 65536).decode()
+    os.close(screen)
+    os.close(terminal)
+    percents = [int(number) for number in re.findall(r"packing .*?: (\d+)%", shown)]
+    assert len(percents) > 3
+    assert percents == sorted(percents)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--runs", "latest"], ["2_steps10-11/a1", "2_steps10-11/a2.site.edu"]),
+        (["--runs", "steps9-9"], ["2_steps9-9/a1", "2_steps9-9/a10"]),
+        (["--hosts", "a[2,10]"], ["2_steps10-11/a2.site.edu", "2_steps9-9/a10"]),
+        (["--runs", "steps9,latest", "--hosts", "a10"], ["2_steps9-9/a10"]),
+    ],
+)
+def test_pack_selects_runs_and_hosts(tmp_path, options, expected):
+    for name in ("2_steps9-9/a1", "2_steps9-9/a10", "2_steps10-11/a1", "2_steps10-11/a2.site.edu"):
+        file = tmp_path / "logs/plugins/profile" / f"{name}.xplane.pb"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+        file.with_name("report.html").touch()
+    processes.run([TFPROF, "pack", *options, "logs"], tmp_path)
+    listed = processes.run(["tar", "-ztf", "logs.tar.gz"], tmp_path).stdout.split()
+    assert {name.removeprefix("logs/plugins/profile/") for name in listed} == {
+        "logs/README.txt",
+        *(f"{name}.xplane.pb" for name in expected),
+        *(f"{name.partition('/')[0]}/report.html" for name in expected),
+    }
 
 
 @pytest.mark.parametrize("given", [".", "../logs/", "../logs/train/.."])
@@ -87,6 +136,9 @@ def test_pack_names_the_folder_however_it_was_given(logs, given):
         (["logs/plugins"], "is inside a logs directory"),
         (["-o", "nowhere/x.tar.gz"], "cannot create nowhere/x.tar.gz"),
         (["-o", "logs"], "Is a directory"),
+        (["--runs", "rum"], "there is no run `rum`. Choose from: latest, run, stock."),
+        (["--hosts", "node[1-2]"], "there is no host `node2`. Choose from: node1."),
+        (["--hosts", "node["], "there is no host `node[`"),
     ],
 )
 def test_pack_explains_a_mistake_and_leaves_nothing(logs, arguments, expected):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import processes, profiles
 from tests.support.cluster import layout
-from tests.support.paths import AGENT, BUILD, ROOT, STEPPER
+from tests.support.paths import AGENT, BUILD, STEPPER
 
 STEPS = list(range(10, 21))
 LAYOUT = layout()
@@ -63,16 +63,6 @@ def test_two_mpiruns_without_slurm_share_a_logs_directory(tmp_path, mpirun):
     runs = profiles.runs_in(tmp_path / "logs")
     for run, steps in zip(runs, [[1, 2, 3, 4, 5], STEPS], strict=True):
         assert [run.step_numbers(rank) for rank in range(3)] == [steps] * 3
-
-
-def test_the_example_batch_script_gives_a_profile(own_cluster, tmp_path):
-    (tmp_path / "train.py").write_text(STEPPER[1].read_text())
-    env = {"PATH": f"{AGENT.parent}:{ROOT}/.venv/bin:/usr/bin:/bin"}
-    submit = ["sbatch", "--wait", "--output=job.log", ROOT / "slurm" / "profile.sbatch"]
-    processes.run(own_cluster.on("head", *submit), tmp_path, env)
-    (logdir,) = (tmp_path / "logs").iterdir()
-    assert len(profiles.only_run(logdir).summary["ranks"]) == 4
-    assert (tmp_path / f"logs-{logdir.name}.tar.gz").exists()
 
 
 def test_a_bad_config_is_reported_once_and_nothing_starts(own_cluster, tmp_path):

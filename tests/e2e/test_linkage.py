@@ -35,5 +35,7 @@ def test_the_injected_library_has_no_copy_of_the_agents_libraries():
 
 
 @pytest.mark.parametrize("program", ["tfprof-agent", "tfprof-aggregator", "tfprof-clock"])
-def test_only_the_clock_program_links_mpi(program):
-    assert ("libmpi" in output("ldd", BUILD / "bin" / program)) == (program == "tfprof-clock")
+def test_no_program_is_tied_to_one_mpi(program):
+    libraries = output("ldd", BUILD / "bin" / program)
+    assert "libc.so" in libraries
+    assert "libmpi" not in libraries

@@ -1,7 +1,6 @@
 """PyTorch scripts, unedited."""
 
 import itertools
-import os
 from collections import Counter
 
 import pytest
@@ -17,9 +16,7 @@ def job(request):
     if request.param == "pinned":
         return TORCH_JOB
     if not OLDER_TORCH_PYTHON.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "it needs micromamba, and scripts/setup --tests"
-        )
+        processes.missing("it needs micromamba, and scripts/setup --tests")
     return [OLDER_TORCH_PYTHON, *TORCH_JOB[1:]]
 
 

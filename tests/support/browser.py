@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.processes import missing
+
 LOCAL_SCHEMES = {"about", "blob", "data", "file"}
 LOOPBACK_HOSTS = {"127.0.0.1", "::1", "localhost"}
 # Requests that Playwright does not see, such as Chromium's own, fail at the name look-up.
@@ -49,7 +51,7 @@ def opened(url_or_path, dark=False):
         raise ValueError(f"{url} is neither a file nor a loopback address")
     chromium = shutil.which("chromium")
     if not chromium:
-        raise FileNotFoundError("chromium is not installed: apt-get install chromium")
+        missing("chromium is not installed, and conda-forge has none: apt-get install chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[NO_NAME_LOOKUPS])
         try:

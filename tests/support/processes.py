@@ -7,8 +7,15 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+import pytest
+
 # Only ends a test that hangs. No test passes or fails by how fast it is.
 DEADLINE_SECONDS = int(os.environ.get("TFPROF_TEST_DEADLINE", "300"))
+
+
+def missing(reason):
+    """For a dependency that is not there."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def environment(**extra):
@@ -28,6 +35,7 @@ def environment(**extra):
         "TF_ENABLE_ONEDNN_OPTS": "1",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
         **{name: str(value) for name, value in extra.items()},
     }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-from . import native
+from . import native, releases
 from .capture import Capture
 from .gc_pauses import GcPauses
 
@@ -42,9 +42,7 @@ def _has_run_tensorflow() -> bool:
 
 
 def _has_fast_tensorflow() -> bool:
-    from . import tensorflow_capture
-
-    return tensorflow_capture.release() in tensorflow_capture.FAST_PATH_RELEASES
+    return releases.of(sys.modules["tensorflow"].__version__) in releases.TENSORFLOW
 
 
 def _in_use() -> list[ChooseCapture]:

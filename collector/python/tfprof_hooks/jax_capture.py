@@ -8,11 +8,9 @@ import sys
 import time
 from typing import Any
 
-from . import native
+from . import native, releases
 from .capture import Capture, public_path_remark
 
-# The releases of jaxlib whose private recorder has the layout in collector/tensorflow/recorder.h.
-_FAST_PATH_RELEASES = ("0.8", "0.9", "0.10")
 _ROTATION_SECONDS = 0.25
 
 
@@ -109,12 +107,10 @@ def _choose(jax: Any, library: native.Library) -> tuple[Capture, str]:
     if library.tfprof_public_capture_only():
         return PublicCapture(profiler, library), ""
     library.tfprof_lend_jax_recorder(JaxCapture.script_is_profiling)
-    is_tested = (
-        ".".join(sys.modules["jaxlib.version"].__version__.split(".")[:2]) in _FAST_PATH_RELEASES
-    )
+    is_tested = releases.of(sys.modules["jaxlib.version"].__version__) in releases.JAXLIB
     if is_tested and library.tfprof_use_jax_recorder():
         return JaxCapture(profiler, library), ""
-    return PublicCapture(profiler, library), public_path_remark(is_tested, _FAST_PATH_RELEASES)
+    return PublicCapture(profiler, library), public_path_remark(is_tested, releases.JAXLIB)
 
 
 def choose(library: native.Library) -> Capture:

@@ -12,11 +12,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import native, tensorflow_graph
+from . import native, releases, tensorflow_graph
 from .capture import Capture, public_path_remark
-
-# The releases whose private recorder has the layout in collector/tensorflow/recorder.h.
-FAST_PATH_RELEASES = ("2.19", "2.20", "2.21", "2.22")
 
 # Their recorder can crash the process, on either path. See RepairRecorder in that header.
 _RELEASES_TO_REPAIR = ("2.18", "2.19", "2.20", "2.21")
@@ -107,7 +104,7 @@ class PublicCapture(Capture):
 
 
 def release() -> str:
-    return ".".join(sys.modules["tensorflow"].__version__.split(".")[:2])
+    return releases.of(sys.modules["tensorflow"].__version__)
 
 
 def _choose(library: native.Library) -> tuple[Capture, str]:
@@ -122,10 +119,10 @@ def _choose(library: native.Library) -> tuple[Capture, str]:
             "has a recorder that can crash the job, and this build of it cannot be repaired, so "
             "only steps are marked. Use 2.22, or set `capture: public` to take that risk."
         )
-    is_tested = release() in FAST_PATH_RELEASES
+    is_tested = release() in releases.TENSORFLOW
     if is_tested and library.tfprof_use_tensorflow_recorder(path):
         return FastCapture(), ""
-    return PublicCapture(library), public_path_remark(is_tested, FAST_PATH_RELEASES)
+    return PublicCapture(library), public_path_remark(is_tested, releases.TENSORFLOW)
 
 
 def choose(library: native.Library) -> Capture:

@@ -9,11 +9,9 @@ import time
 import weakref
 from typing import Any
 
-from . import dynamo, native, patching
+from . import dynamo, native, patching, releases
 from .capture import Capture
 
-# The releases that have the interface in collector/torch/observer.h.
-_FAST_PATH_RELEASES = range(3, 17)
 _OPS_ALONE = 1
 
 
@@ -141,15 +139,14 @@ def _use_observer(torch: Any, library: native.Library) -> int:
 
 
 def _choose(torch: Any, library: native.Library) -> tuple[Capture, str]:
-    major, minor = (int(part) for part in torch.__version__.split(".")[:2])
     if library.tfprof_public_capture_only():
         return Capture(), "has no public path, so only steps are marked. Remove `capture: public`."
-    is_tested = major == 2 and minor in _FAST_PATH_RELEASES
+    is_tested = releases.of(torch.__version__) in releases.TORCH
     if not is_tested or not (found := _use_observer(torch, library)):
         return Capture(), (
             f"{'failed the self-test of' if is_tested else 'has not been tested with'} the capture "
-            f"of ops, so only steps are marked. Use 2.{_FAST_PATH_RELEASES[0]} to "
-            f"2.{_FAST_PATH_RELEASES[-1]}, from PyPI or conda-forge."
+            f"of ops, so only steps are marked. Use {releases.TORCH[0]} to "
+            f"{releases.TORCH[-1]}, from PyPI or conda-forge."
         )
     remark = "is built so that its CPU memory cannot be followed. Use a build from PyPI for that."
     return TorchCapture(torch, library), remark if found == _OPS_ALONE else ""

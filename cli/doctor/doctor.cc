@@ -1,0 +1,86 @@
+#include "cli/doctor/doctor.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "aggregator/job/window.h"
+#include "base/network.h"
+#include "base/text.h"
+#include "cli/doctor/checklist.h"
+#include "cli/doctor/host_checks.h"
+#include "cli/doctor/logs_checks.h"
+#include "cli/doctor/trial_job.h"
+#include "cli/runs.h"
+#include "node_agent/process/process_table.h"
+
+namespace tfprof::cli {
+namespace {
+
+std::string PlanText(const agent::Config& config) {
+  using aggregator::Window;
+  std::vector<std::string> windows;
+  for (const agent::StepRange& range : config.windows)
+    windows.push_back(TextOf(Window{range.first, range.last}));
+  for (const agent::StepRange& range : config.time_windows)
+    windows.push_back(
+        TextOf(Window{range.first, range.last, Window::Kind::kTime}));
+  return windows.empty() ? "no planned window" : absl::StrJoin(windows, ", ");
+}
+
+void CheckBeforeJob(const DoctorOptions& options, agent::Task task,
+                    Checklist& list) {
+  const absl::StatusOr<agent::Installation> installation =
+      agent::FindInstallation();
+  if (!installation.ok())
+    return list.Fail("tfprof", installation.status().message());
+  task.installation = *installation;
+  list.Pass("tfprof", TFPROF_VERSION " in " + installation->programs.string());
+
+  const auto config = agent::LoadConfig(
+      options.agent, {task.environment, task.placement.job_label});
+  if (config.ok()) {
+    task.config = *config;
+    const std::string file = agent::ConfigFile(options.agent, task.environment);
+    list.Pass(
+        "config",
+        absl::StrCat(Exists(file) ? file : "no " + file + ", so the defaults",
+                     ": ", PlanText(*config)));
+  } else if (task.placement.task == 0) {
+    list.Fail("config", config.status().message());
+  }
+  // First, while the tasks are still in step with each other.
+  const bool is_first_on_host = task.placement.local_task == 0;
+  const bool is_writable = !config.ok() || !is_first_on_host ||
+                           CheckLogdir(task.config.logdir, list);
+  if (config.ok() && is_writable) RunTrialJob(task, list);
+  if (!is_first_on_host) return;
+  CheckGpu(task, CheckPython(options.python, task.config, list), list);
+  if (task.placement.task != 0) return;
+  CheckMpi(task, list);
+  CheckViewer(false, list);
+}
+
+}  // namespace
+
+bool Doctor(const DoctorOptions& options) {
+  agent::Task task{.environment = agent::Environment::OfThisProcess()};
+  task.placement =
+      agent::FindPlacement(task.environment, agent::AncestorCommandLines);
+  const bool is_first = task.placement.task == 0;
+  Checklist list(is_first ? "" : HostName());
+  if (!options.logs) {
+    CheckBeforeJob(options, task, list);
+  } else if (is_first) {
+    CheckLogs(*options.logs, list);
+    CheckViewer(true, list);
+  }
+  if (is_first) {
+    Print({"", absl::StrCat(Count(list.failures(), "failure"), " and ",
+                            Count(list.warnings(), "warning"),
+                            task.placement.single_host
+                                ? "."
+                                : ", besides any that name another host.")});
+  }
+  return list.failures() == 0;
+}
+
+}  // namespace tfprof::cli

@@ -1,0 +1,194 @@
+#include "cli/doctor/host_checks.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "cli/subprocess.h"
+#include "node_agent/clock/mpi_launch.h"
+
+namespace tfprof::cli {
+namespace {
+
+// A driver without its persistence daemon takes seconds for each GPU.
+constexpr std::chrono::seconds kPatience(60);
+
+void CheckFramework(const PythonSurvey::Framework& framework,
+                    const agent::Config& config, Checklist& list) {
+  const std::string& name = framework.name;
+  const std::string& version = framework.version;
+  const std::string remedy =
+      absl::StrCat("For the fast path, use ", framework.tested_releases, ".");
+  if (config.public_capture_only && name == "PyTorch") {
+    list.Warn(name, version +
+                        ": only steps are marked, as it has no public path. "
+                        "Remove `capture: public`.");
+  } else if (config.public_capture_only) {
+    list.Pass(name, version + ": the public capture path, as the config asks");
+  } else if (framework.capture_path == "fast") {
+    list.Pass(name, version + ": the fast capture path");
+  } else if (framework.capture_path == "public") {
+    list.Warn(
+        name,
+        version +
+            ": the public capture path, which pauses training between steps. " +
+            remedy);
+  } else {
+    list.Warn(name, version +
+                        ": only steps and GPU work are recorded, and no ops. " +
+                        remedy);
+  }
+}
+
+}  // namespace
+
+std::optional<PythonSurvey> CheckPython(const std::string& python,
+                                        const agent::Config& config,
+                                        Checklist& list) {
+  constexpr absl::string_view kRemedy =
+      ". Activate the job's environment, or name its Python with --python.";
+  const absl::StatusOr<PythonSurvey> survey = SurveyPython(python);
+  if (!survey.ok()) {
+    const std::string text = absl::StrCat(survey.status().message(), kRemedy);
+    // A CUDA program needs none.
+    python.empty() && absl::IsNotFound(survey.status())
+        ? list.Warn("Python", text)
+        : list.Fail("Python", text);
+    return std::nullopt;
+  }
+  const std::string found =
+      absl::StrCat(survey->version, " at ", survey->program.string());
+  if (IsOlderVersion(survey->version, "3.9")) {
+    list.Fail("Python", absl::StrCat(found, " is older than 3.9", kRemedy));
+  } else if (survey->frameworks.empty()) {
+    list.Warn(
+        "Python",
+        absl::StrCat(found, " has no TensorFlow, PyTorch or JAX", kRemedy));
+  } else {
+    list.Pass("Python", found);
+  }
+  for (const auto& framework : survey->frameworks)
+    CheckFramework(framework, config, list);
+  return *survey;
+}
+
+void CheckGpu(const agent::Task& task,
+              const std::optional<PythonSurvey>& python, Checklist& list) {
+  using collector_protocol::GpuMode;
+  constexpr int kNoGpu = 3;
+  if (task.config.gpu == GpuMode::kOff)
+    return list.Pass("GPU", "off in the config");
+  // A framework loads its own. An empty path has one searched for.
+  std::vector<std::string> libraries = {task.config.cupti};
+  if (task.config.cupti.empty() && python && !python->cupti_libraries.empty())
+    libraries = python->cupti_libraries;
+  for (const std::string& library : libraries) {
+    const auto output = RunToEnd(
+        {task.installation.helpers / "tfprof-cupti-check", library}, kPatience);
+    if (!output.ok() || output->status > kNoGpu) {
+      list.Fail("GPU", absl::StrCat(output.ok() ? "libcupti crashed"
+                                                : output.status().message(),
+                                    ". Check nvidia-smi, and set `cupti` in "
+                                    "the config, or `gpu: off`."));
+    } else if (output->status != kNoGpu) {
+      output->status == 0 ? list.Pass("GPU", output->LastLine())
+                          : list.Fail("GPU", output->LastLine());
+    } else if (!(task.environment.Get("SLURM_STEP_GPUS") +
+                 task.environment.Get("SLURM_JOB_GPUS"))
+                    .empty()) {
+      return list.Fail("GPU",
+                       "Slurm gave the job a GPU, but " + output->LastLine() +
+                           ". Check nvidia-smi here; Apptainer needs --nv.");
+    } else {
+      return list.Warn("GPU", output->LastLine() +
+                                  ". To check libcupti against the driver, run "
+                                  "`srun --gpus=1 tfprof doctor`.");
+    }
+  }
+}
+
+void CheckMpi(const agent::Task& task, Checklist& list) {
+  if (!task.config.align_over_mpi)
+    return list.Pass("MPI", "not used: the config has `clock: zmq`");
+  const auto warn = [&](absl::string_view cause) {
+    list.Warn(
+        "MPI",
+        absl::StrCat(
+            cause,
+            ", so clocks are aligned over ZeroMQ, less closely. Load a module "
+            "of Open MPI or MPICH, or set `mpirun` in the config."));
+  };
+  const absl::StatusOr<agent::SiteMpi> site = agent::FindSiteMpi(task);
+  if (!site.ok()) return warn(site.status().message());
+  const auto output = RunToEnd(
+      {task.installation.clock(), site->flavor, site->prefix, "--check"},
+      kPatience);
+  if (!output.ok()) return warn(output.status().message());
+  if (output->status != 0) return warn(output->LastLine());
+  std::string version =
+      output->text.substr(0, output->text.find_first_of(",\n"));
+  absl::RemoveExtraAsciiWhitespace(&version);
+  list.Pass("MPI",
+            absl::StrCat(version, ", started by ", site->mpirun.string()));
+}
+
+bool CheckLogdir(const Path& logdir, Checklist& list) {
+  constexpr std::uint64_t kAmpleBytes = 1'000'000'000;
+  constexpr absl::string_view kRemedy =
+      "Choose a `logdir` on a shared file system, such as your scratch.";
+  std::error_code ignored;
+  const Path path =
+      std::filesystem::absolute(logdir, ignored).lexically_normal();
+  Path existing = path;
+  while (!Exists(existing) && existing.has_relative_path())
+    existing = existing.parent_path();
+  struct statfs info {};
+  if (access((existing / ".").c_str(), W_OK | X_OK) != 0 ||
+      statfs(existing.c_str(), &info) != 0) {
+    list.Fail("logs",
+              WithRemedy(FileError("write to", existing), kRemedy).message());
+    return false;
+  }
+  const std::uint64_t free_bytes =
+      info.f_bavail * static_cast<std::uint64_t>(info.f_bsize);
+  const std::string found =
+      absl::StrCat(path.string(), ", with ",
+                   Count(free_bytes / 1'000'000, "megabyte"), " free");
+  if (free_bytes < kAmpleBytes) {
+    list.Warn("logs", absl::StrCat(found, ", may fill up. ", kRemedy));
+  } else if (info.f_type == TMPFS_MAGIC || path.string().starts_with("/tmp/")) {
+    list.Warn("logs", absl::StrCat(found, ", is probably this host's alone. ",
+                                   kRemedy));
+  } else {
+    list.Pass("logs", found);
+  }
+  return true;
+}
+
+void CheckViewer(bool is_needed, Checklist& list) {
+  const std::optional<PythonSurvey> python = SurveyViewer();
+  const std::string remedy =
+      absl::StrCat(" Where you view profiles, run `", kInstallViewer, "`.");
+  if (!python || !python->has_viewer()) {
+    const std::string text = python && !python->tensorboard.empty()
+                                 ? "TensorBoard lacks the profile plugin, "
+                                   "XProf, so its Profile tab is empty."
+                                 : "TensorBoard is not installed.";
+    return is_needed ? list.Fail("viewer", text + remedy)
+                     : list.Warn("viewer", text + remedy);
+  }
+  const std::string found = absl::StrCat("TensorBoard ", python->tensorboard,
+                                         " with XProf ", python->xprof);
+  if (python->ShowsAllHostsInTensorBoard()) return list.Pass("viewer", found);
+  list.Warn("viewer",
+            absl::StrCat(found, " shows \"No Data\" for several hosts at once.",
+                         remedy));
+}
+
+}  // namespace tfprof::cli

@@ -1,0 +1,29 @@
+// What `tfprof doctor` checks on each host.
+
+#ifndef TFPROF_CLI_DOCTOR_HOST_CHECKS_H_
+#define TFPROF_CLI_DOCTOR_HOST_CHECKS_H_
+
+#include <optional>
+#include <string>
+
+#include "cli/doctor/checklist.h"
+#include "cli/python_survey.h"
+#include "node_agent/task.h"
+
+namespace tfprof::cli {
+
+// With its frameworks. `python` is as for SurveyPython.
+std::optional<PythonSurvey> CheckPython(const std::string& python,
+                                        const agent::Config& config,
+                                        Checklist& list);
+void CheckGpu(const agent::Task& task,
+              const std::optional<PythonSurvey>& python, Checklist& list);
+void CheckMpi(const agent::Task& task, Checklist& list);
+// Returns whether a job could write there.
+bool CheckLogdir(const Path& logdir, Checklist& list);
+// On a cluster it is not needed, as a laptop can have it.
+void CheckViewer(bool is_needed, Checklist& list);
+
+}  // namespace tfprof::cli
+
+#endif  // TFPROF_CLI_DOCTOR_HOST_CHECKS_H_

@@ -1,0 +1,150 @@
+#include "cli/doctor/trial_job.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "aggregator/publish/run_messages.h"
+#include "analysis/summary_json.h"
+#include "analysis/text_table.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "cli/logs.h"
+#include "cli/runs.h"
+#include "cli/subprocess.h"
+#include "include/tfprof.h"
+
+namespace tfprof::cli {
+namespace {
+
+constexpr int kSteps = 3;
+
+absl::StatusOr<Output> RunAgent(const agent::Task& task, const Path& logdir) {
+  const auto literal = [](const std::string& path) {
+    return absl::StrReplaceAll(path, {{"$", "$$"}, {"%", "%%"}});
+  };
+  const nlohmann::json config = {
+      {"logdir", literal(logdir)},
+      {"steps", absl::StrCat("1-", kSteps)},
+      {"gpu", "off"},
+      {"clock", task.config.align_over_mpi ? "auto" : "zmq"},
+      {"mpirun", literal(task.config.mpirun)},
+      {"timeout", task.placement.single_host ? "60s" : "10s"}};
+  // The agent inherits it.
+  File file(UniqueFd(memfd_create("tfprof-config", 0)), "the trial's config");
+  TFPROF_RETURN_IF_ERROR(file.Write(
+      config.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+  return RunToEnd(
+      {task.installation.agent(),
+       absl::StrCat("--config=/proc/", getpid(), "/fd/", file.fd()),
+       task.installation.programs / "tfprof", "doctor", "--make-trial-steps"},
+      std::chrono::minutes(2));
+}
+
+absl::StatusOr<summary::Summary> ReadResult(
+    const absl::StatusOr<Output>& output, const Path& logdir) {
+  if (!output.ok())
+    return WithRemedy(output.status(),
+                      "Check that the logs directory responds.");
+  const std::set<Path> runs = ListContents(logdir).value_or(Contents()).runs;
+  if (!runs.empty()) return analysis::ReadSummary(*runs.begin());
+  return absl::UnknownError("it gave no profile: " + output->text);
+}
+
+void PrintClocks(const summary::Summary& summary) {
+  std::vector<analysis::Lines> rows = {
+      {"offset, us", "within, us", "over", "host"}};
+  const auto micros = [](std::int64_t ns) {
+    return absl::StrFormat("%.1f", static_cast<double>(ns) / 1e3);
+  };
+  for (const summary::Host& host : summary.hosts()) {
+    const summary::Clock& clock = host.clock();
+    if (!clock.has_error_bound_ns()) continue;
+    rows.push_back({micros(clock.offset_ns()), micros(clock.error_bound_ns()),
+                    clock.method(), host.name()});
+  }
+  for (const std::string& line : analysis::TextTable(rows, 2))
+    Print({std::string(18, ' ') + line});
+}
+
+void Judge(const summary::Summary& summary, const agent::Task& task,
+           Checklist& list) {
+  std::set<std::string> seeing;
+  for (const summary::Rank& rank : summary.ranks()) seeing.insert(rank.host());
+  std::vector<std::string> blind;
+  std::vector<std::string> cut_off;
+  for (const summary::Host& host : summary.hosts()) {
+    if (!seeing.contains(host.name())) {
+      blind.push_back(host.name());
+    } else if (!host.clock().has_error_bound_ns()) {
+      cut_off.push_back(host.name());
+    }
+  }
+  const int absent =
+      static_cast<int>(task.placement.world_size) - summary.ranks_size();
+  if (absent > 0) {
+    list.Fail("nodes",
+              absl::StrCat(Count(absent, "task"), blind.empty() ? "" : " on ",
+                           aggregator::HostsText(blind),
+                           " did not find the job's folder in ",
+                           task.config.logdir.string(),
+                           ". Choose a `logdir` that all nodes share."));
+  }
+  if (!cut_off.empty()) {
+    list.Fail(
+        "nodes",
+        absl::StrCat(
+            aggregator::HostsText(cut_off), " cannot reach the aggregator on ",
+            summary.reference_host(),
+            ". Ask the administrators to allow TCP between a job's nodes."));
+  }
+  if (absent > 0 || !cut_off.empty()) return;
+  if (task.placement.single_host) {
+    return list.Pass("trial job",
+                     "profiled on this host. To check several, run `srun "
+                     "--nodes=2 tfprof doctor`");
+  }
+  list.Pass("nodes", absl::StrCat(Count(seeing.size(), "host"),
+                                  " see the logs directory and reach the "
+                                  "aggregator. Their wall clocks:"));
+  PrintClocks(summary);
+  for (const std::string& note : summary.notes()) list.Warn("nodes", note);
+}
+
+}  // namespace
+
+void RunTrialJob(const agent::Task& task, Checklist& list) {
+  const agent::Placement& placement = task.placement;
+  std::error_code ignored;
+  const Path logdir = std::filesystem::absolute(task.config.logdir, ignored)
+                          .lexically_normal() /
+                      SafeFileName(absl::StrCat("doctor-", placement.job, "-",
+                                                placement.launch));
+  std::vector<Path> new_folders;
+  for (Path each = logdir.parent_path();
+       !Exists(each) && each.has_relative_path(); each = each.parent_path())
+    new_folders.push_back(each);
+  const absl::StatusOr<Output> output = RunAgent(task, logdir);
+  if (placement.task != 0) return;
+  const absl::StatusOr<summary::Summary> summary = ReadResult(output, logdir);
+  RemoveTree(logdir);
+  for (const Path& folder : new_folders) rmdir(folder.c_str());
+  if (!summary.ok()) return list.Fail("trial job", summary.status().message());
+  Judge(*summary, task, list);
+}
+
+void MakeTrialSteps() {
+  for (int step = 0; step < kSteps; ++step) {
+    tfprof_begin_step();
+    tfprof_end_step();
+  }
+}
+
+}  // namespace tfprof::cli

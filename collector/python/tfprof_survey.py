@@ -1,0 +1,59 @@
+"""Describes this Python as JSON, for `tfprof doctor` and `tfprof view`.
+
+It imports no framework, as each takes many seconds from a shared file system.
+"""
+
+from __future__ import annotations
+
+import json
+import platform
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from tfprof_hooks import releases
+
+_TENSORFLOW_PACKAGES = (
+    "tensorflow",
+    "tensorflow-cpu",
+    "tensorflow-gpu",
+    "tensorflow-aarch64",
+    "tf-nightly",
+)
+# Its packages, its tested releases, and the capture path of any other.
+_FRAMEWORKS = {
+    "TensorFlow": (_TENSORFLOW_PACKAGES, releases.TENSORFLOW, "public"),
+    "PyTorch": (("torch",), releases.TORCH, "steps"),
+    "JAX": (("jaxlib",), releases.JAXLIB, "public"),
+}
+
+
+def _version(*packages: str) -> str:
+    found = (each.version for name in packages for each in metadata.distributions(name=name))
+    return next(found, "")
+
+
+def main() -> None:
+    frameworks = [
+        {
+            "name": name,
+            "version": version,
+            "path": "fast" if releases.of(version) in tested else otherwise,
+            "tested": f"{tested[0]} to {tested[-1]}",
+        }
+        for name, (packages, tested, otherwise) in _FRAMEWORKS.items()
+        if (version := _version(*packages))
+    ]
+    cupti = (file for entry in sys.path for file in Path(entry).glob("nvidia/*/lib/libcupti.so.*"))
+    survey = {
+        "version": platform.python_version(),
+        "frameworks": frameworks,
+        "cupti": sorted({str(file.resolve()) for file in cupti}),
+        "tensorboard": _version("tensorboard", "tb-nightly"),
+        "xprof": _version("xprof", "xprof-nightly", "tensorboard-plugin-profile"),
+    }
+    print(json.dumps(survey))
+
+
+if __name__ == "__main__":
+    main()

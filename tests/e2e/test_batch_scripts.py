@@ -1,0 +1,72 @@
+"""The examples in slurm/, on the test cluster, which has no GPUs to ask for."""
+
+import signal
+import tarfile
+
+import pytest
+
+from tests.support import processes, profiles
+from tests.support.paths import AGENT, OLDER_TORCH_PYTHON, PLAIN_LOOP, ROOT, STEPPER
+
+PATH = f"{AGENT.parent}:{ROOT}/.venv/bin:/usr/bin:/bin"
+MPI4PY_JOB = """
+import tfprof
+from mpi4py import MPI
+for _ in range(25):
+    assert MPI.COMM_WORLD.allreduce(1) == 4
+    tfprof.step()
+"""
+
+
+def sbatch(cluster, name, *arguments, options=()):
+    script = ROOT / "slurm" / f"{name}.sbatch"
+    return cluster.on(
+        "head", "sbatch", "--wait", "--output=job.log", "--gres=none", *options, script, *arguments
+    )
+
+
+def packed_run(folder):
+    (logdir,) = (folder / "logs").iterdir()
+    assert profiles.run_folders(logdir), (folder / "job.log").read_text()
+    run = profiles.only_run(logdir)
+    with tarfile.open(folder / f"logs-{logdir.name}.tar.gz") as tarball:
+        assert sum(name.endswith(".xplane.pb") for name in tarball.getnames()) == 2
+    return run
+
+
+def test_in_a_conda_environment(own_cluster, tmp_path):
+    conda = OLDER_TORCH_PYTHON.parents[1]
+    if not conda.exists():
+        processes.missing("there is no conda: run scripts/test with micromamba on PATH")
+    (tmp_path / "train.py").write_text(PLAIN_LOOP[1].read_text())
+    env = {"PATH": f"{PATH}:{conda}/condabin", "TRAIN_ENV": conda}
+    processes.run(sbatch(own_cluster, "conda-gpus", "marked"), tmp_path, env)
+    assert [rank["steps"] for rank in packed_run(tmp_path).summary["ranks"]] == [11] * 8
+    assert "ok    PyTorch     2.3.1" in (tmp_path / "job.log").read_text()
+
+
+@pytest.mark.parametrize("name", ["profile", "torchrun", "mpi"])
+def test_four_ranks_are_profiled_and_packed(own_cluster, tmp_path, name):
+    (tmp_path / "train.py").write_text(MPI4PY_JOB if name == "mpi" else PLAIN_LOOP[1].read_text())
+    options = ["--ntasks-per-node=2"] if name == "mpi" else []
+    env = {"PATH": PATH, "RANKS_PER_NODE": 2}
+    processes.run(sbatch(own_cluster, name, "marked", options=options), tmp_path, env)
+    ranks = packed_run(tmp_path).summary["ranks"]
+    assert [(rank["rank"], rank["steps"]) for rank in ranks] == [
+        (number, 11) for number in range(4)
+    ]
+
+
+def test_the_signal_ahead_of_the_time_limit_leaves_a_tarball(own_cluster, tmp_path):
+    """Sent by hand as Slurm would send it, which looks at time limits only twice a minute."""
+    (tmp_path / "train.py").write_text(
+        STEPPER[1].read_text().replace('"held"', 'f"held{os.getpid()}"')
+    )
+    with processes.started(
+        sbatch(own_cluster, "profile", "--hold-at=15"), tmp_path, {"PATH": PATH}
+    ) as job:
+        processes.wait_until(lambda: len(list(tmp_path.glob("held*"))) == 4, "step 15")
+        number = own_cluster.run("squeue", "--noheader", "--states=R", "--format=%i").strip()
+        own_cluster.run("scancel", "--signal=TERM", number)
+        processes.finish(job, 128 + signal.SIGTERM)
+    assert packed_run(tmp_path).summary["steps"] == {"first": 10, "last": 15}
