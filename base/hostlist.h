@@ -12,6 +12,12 @@ namespace tfprof {
 // is malformed, or has more than 65,536.
 std::vector<std::string> ExpandHostlist(absl::string_view list);
 
+// Whether `name` is that of `host`, perhaps without its domain, as Slurm's
+// often are.
+inline bool IsNamed(const std::string& host, const std::string& name) {
+  return host == name || host.starts_with(name + ".");
+}
+
 }  // namespace tfprof
 
 #endif  // TFPROF_BASE_HOSTLIST_H_

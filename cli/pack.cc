@@ -82,13 +82,9 @@ absl::Status SelectHosts(const std::string& list, Contents& contents) {
   known.erase("");
   const std::vector<std::string> names = ExpandHostlist(list);
   if (names.empty()) return NoneIs("host", list, known);
-  // Slurm's names often lack the domain.
-  const auto is_named = [](const std::string& host, const std::string& name) {
-    return host == name || host.starts_with(name + ".");
-  };
   for (const std::string& name : names) {
     if (std::none_of(known.begin(), known.end(),
-                     [&](const auto& host) { return is_named(host, name); }))
+                     [&](const auto& host) { return IsNamed(host, name); }))
       return NoneIs("host", name, known);
   }
   std::set<Path> runs;
@@ -96,7 +92,7 @@ absl::Status SelectHosts(const std::string& list, Contents& contents) {
     const std::string host = HostOf(file);
     const bool is_wanted =
         std::any_of(names.begin(), names.end(),
-                    [&](const auto& name) { return is_named(host, name); });
+                    [&](const auto& name) { return IsNamed(host, name); });
     if (is_wanted && contents.runs.contains(file.parent_path()))
       runs.insert(file.parent_path());
     return !host.empty() && !is_wanted;

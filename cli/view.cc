@@ -66,7 +66,13 @@ absl::StatusOr<std::vector<std::string>> ViewerCommand(
     const PythonSurvey& python, const Logs& logs, int port,
     bool allow_public_ports) {
   const std::set<Path>& runs = logs.contents().runs;
-  const std::string logdir = "--logdir=" + logs.folder().string();
+  // Or a tarball's one folder would be in front of each run's name.
+  const std::vector<Path> entries =
+      ListDirectory(logs.folder()).value_or(std::vector<Path>());
+  const bool has_top_folder =
+      logs.is_unpacked() && entries.size() == 1 && !LogdirAbove(entries[0]);
+  const std::string logdir =
+      "--logdir=" + (has_top_folder ? entries[0] : logs.folder()).string();
   if (python.ShowsAllHostsInTensorBoard() ||
       std::all_of(runs.begin(), runs.end(), [](const Path& run) {
         return analysis::HostFiles(run, {}).size() == 1;

@@ -14,6 +14,7 @@
 #include "aggregator/publish/run_messages.h"
 #include "analysis/summary_json.h"
 #include "analysis/text_table.h"
+#include "base/hostlist.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/logs.h"
@@ -78,14 +79,13 @@ void Judge(const summary::Summary& summary, const agent::Task& task,
            Checklist& list) {
   std::set<std::string> seeing;
   for (const summary::Rank& rank : summary.ranks()) seeing.insert(rank.host());
-  std::vector<std::string> blind;
+  std::vector<std::string> blind = ExpandHostlist(task.placement.nodes);
+  for (const std::string& host : seeing)
+    std::erase_if(blind,
+                  [&](const std::string& node) { return IsNamed(host, node); });
   std::vector<std::string> cut_off;
   for (const summary::Host& host : summary.hosts()) {
-    if (!seeing.contains(host.name())) {
-      blind.push_back(host.name());
-    } else if (!host.clock().has_error_bound_ns()) {
-      cut_off.push_back(host.name());
-    }
+    if (!host.clock().has_error_bound_ns()) cut_off.push_back(host.name());
   }
   const int absent =
       static_cast<int>(task.placement.world_size) - summary.ranks_size();
@@ -115,7 +115,9 @@ void Judge(const summary::Summary& summary, const agent::Task& task,
                                   " see the logs directory and reach the "
                                   "aggregator. Their wall clocks:"));
   PrintClocks(summary);
-  for (const std::string& note : summary.notes()) list.Warn("nodes", note);
+  for (const std::string& note : summary.notes()) {
+    if (note.starts_with("clocks are aligned")) list.Warn("MPI", note);
+  }
 }
 
 }  // namespace

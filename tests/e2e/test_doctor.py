@@ -82,7 +82,7 @@ def test_the_sites_mpi_is_loaded(tmp_path, mpirun, verdict, expected):
 @pytest.mark.parametrize(
     ("cupti", "driver", "settings", "expected"),
     [
-        ("12.4", "12.4", "v100", "of CUDA 12 traces 1 x"),
+        ("12.4", "12.4", "v100", "of CUDA 12 traces 4 x Stand-in V100"),
         ("13.0", "12.4", "", "of CUDA 13 is newer than the driver for CUDA 12.4"),
         ("13.0", "13.0", "v100", "no longer supports"),
     ],
@@ -104,7 +104,7 @@ def test_no_driver_fails_only_in_a_job_that_has_a_gpu(tmp_path):
 
 def test_under_srun_it_prints_each_nodes_clock_offset(own_cluster, tmp_path):
     skew = f"LD_PRELOAD={BUILD}/tests/libskewed_clock.so"
-    shell = f'[ $SLURM_NODEID = 0 ] || export {skew} SKEW_OFFSET_NS=2500000000; exec "$0" doctor'
+    shell = f'export {skew} SKEW_HOST=node2 SKEW_WALL_NS=2500000000; exec "$0" doctor'
     result = processes.run(own_cluster.srun("sh", "-c", shell, TFPROF), tmp_path, ACTIVE)
     assert checks(result)["nodes"][0] == "ok"
     offset, bound = re.search(r"(\S+) +(\S+) +mpi +node2", result.stdout).groups()
