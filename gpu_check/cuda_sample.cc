@@ -35,8 +35,8 @@ std::map<std::string, std::int64_t> options = {
     {"tail-us", 2000},  // The last kernel, which outlasts its step.
     {"pause-us", 0},    // The host's own work.
     {"nvtx-steps", 0},  // Marks steps by ranges, and not by tfprof.h.
-    {"graph", 1},
-    {"sync", 1},  // A step first waits for the one before.
+    {"graph", 1},  // The step from which a CUDA graph, made at the start, runs.
+    {"sync", 1},   // A step first waits for the one before.
     {"start-cuda-at", 0},
     // These happen in the middle of that step.
     {"fork-at", 0},
@@ -152,7 +152,8 @@ class Gpu {
   void Forward() {
     for (std::int64_t left = options["launches"]; left > 0; --left)
       Launch(kForward, main_stream_);
-    if (graph_ != nullptr) CUDA(cuGraphLaunch, graph_, main_stream_);
+    if (graph_ != nullptr && ++forward_passes_ >= options["graph"])
+      CUDA(cuGraphLaunch, graph_, main_stream_);
   }
   void Backward() {
     CUDA(cuCtxSetCurrent, context_);
@@ -186,6 +187,7 @@ class Gpu {
   CUstream side_stream_ = nullptr;
   CUdeviceptr memory_ = 0;
   CUgraphExec graph_ = nullptr;
+  std::int64_t forward_passes_ = 0;
 };
 
 void Misbehave(std::int64_t step) {

@@ -1,6 +1,7 @@
 // What slows most ranks in most steps.
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -19,14 +20,20 @@ constexpr double kGpuIdle = 0.15;
 constexpr double kHostIdle = 0.3;
 constexpr double kBetweenSteps = 0.1;
 
-// Of the median rank in the median step.
+// Of the median rank in the median step; but no more than its mean, or a
+// finding could cost more than the mean step takes.
 template <typename Get>
 double Typical(const Profile& profile, const Get& get) {
-  return MedianOf(profile.steps, [&](const auto& entry) {
-    return MedianOf(entry.second.members, [&](const JobStep::Member& member) {
+  std::vector<double> values;
+  values.reserve(profile.steps.size());
+  for (const auto& [number, step] : profile.steps) {
+    values.push_back(MedianOf(step.members, [&](const JobStep::Member& member) {
       return get(*member.step);
-    });
-  });
+    }));
+  }
+  const double mean = std::reduce(values.begin(), values.end()) /
+                      static_cast<double>(values.size());
+  return std::min(Median(std::move(values)), mean);
 }
 
 const Rank* OnlyRank(const Profile& profile) {

@@ -12,9 +12,13 @@ using Role = CallInfo::Role;
 // CUDA 13 has about 850 in the driver and 550 in the runtime.
 constexpr std::uint32_t kMaxIds = 2048;
 
-constexpr std::array<std::string_view, 8> kLaunchPrefixes = {
-    "cuLaunch",   "cuGraphLaunch",   "cuMemcpy",   "cuMemset",
-    "cudaLaunch", "cudaGraphLaunch", "cudaMemcpy", "cudaMemset"};
+constexpr std::array<std::string_view, 6> kLaunchPrefixes = {
+    "cuLaunch",   "cuMemcpy",   "cuMemset",
+    "cudaLaunch", "cudaMemcpy", "cudaMemset"};
+// The runtime's calls lead to these.
+constexpr std::array<std::string_view, 5> kGraphPrefixes = {
+    "cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphInstantiate",
+    "cuGraphUpload", "cuGraphExec"};
 
 constexpr std::array<std::string_view, 11> kNoise = {
     "cudaGetDevice",
@@ -35,12 +39,12 @@ std::string_view PlainName(std::string_view name) {
 }
 
 Role RoleOf(std::string_view name) {
-  if (std::any_of(kLaunchPrefixes.begin(), kLaunchPrefixes.end(),
-                  [&](auto prefix) { return name.starts_with(prefix); })) {
-    return Role::kLaunch;
-  }
-  if (name.starts_with("cuStreamBeginCapture")) return Role::kBeginCapture;
-  if (name == "cuStreamEndCapture") return Role::kEndCapture;
+  const auto starts_it = [&](std::string_view prefix) {
+    return name.starts_with(prefix);
+  };
+  if (std::ranges::any_of(kLaunchPrefixes, starts_it)) return Role::kLaunch;
+  if (name.ends_with("GraphLaunch")) return Role::kGraphLaunch;
+  if (std::ranges::any_of(kGraphPrefixes, starts_it)) return Role::kGraphSetUp;
   if (name == "cuDriverGetVersion") return Role::kProbe;
   return std::count(kNoise.begin(), kNoise.end(), name) != 0 ? Role::kNoise
                                                              : Role::kOther;

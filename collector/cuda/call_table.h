@@ -14,8 +14,9 @@ struct CallInfo {
     kOther,
     // Gives the GPU work.
     kLaunch,
-    kBeginCapture,
-    kEndCapture,
+    kGraphLaunch,
+    // Captures, makes or changes a CUDA graph.
+    kGraphSetUp,
     // Takes no time, and frameworks make it by the million.
     kNoise,
     // Driver::Version.

@@ -45,7 +45,6 @@ std::optional<std::string> CuptiClient::Enable(bool subscriber_is_idle) {
         return cupti_.Explain("cuptiSubscribe", result);
       }
     }
-    graph_captures_ = 0;
   }
   // If it fails, threads are known by their pthread_t, which serves as well.
   if (CUpti_ActivityThreadIdType type{};
@@ -62,7 +61,7 @@ std::optional<std::string> CuptiClient::Enable(bool subscriber_is_idle) {
   }
   SilenceNoise();
   for (const Role role :
-       {Role::kLaunch, Role::kBeginCapture, Role::kEndCapture, Role::kProbe}) {
+       {Role::kLaunch, Role::kGraphLaunch, Role::kGraphSetUp, Role::kProbe}) {
     EnableCallbacks(role, true);
   }
   labels_.SetEnabled(true);
@@ -179,20 +178,24 @@ void CuptiClient::Unsubscribe() {
     cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
 }
 
-CuptiClient::Detached CuptiClient::Finalize() {
-  // Waiting for the GPU would ruin a graph that is being captured.
-  if (graph_captures_ > 0) return Detached::kNotYet;
+bool CuptiClient::Finalize() {
+  // A graph that CUPTI has traced ends the job at its first launch afterwards,
+  // with CUDA_ERROR_LAUNCH_FAILED: seen with CUDA 13.0 on an H100.
+  if (uses_graphs_) {
+    Unsubscribe();
+    return true;
+  }
   // Anywhere but at the exit of a call, it can crash threads that are in CUDA.
   finalize_at_exit = true;
   if (driver_) driver_->Version();
   if (std::exchange(finalize_at_exit, false)) {
     const bool expected_callback = driver_ && subscriber_ != nullptr;
     Unsubscribe();
-    return expected_callback ? Detached::kFailed : Detached::kDone;
+    return !expected_callback;
   }
   subscriber_ = nullptr;
   earlier_thread_id_type_.reset();
-  return Detached::kDone;
+  return true;
 }
 
 void CuptiClient::Probe() {
@@ -247,13 +250,12 @@ void CuptiClient::OnCall(void* /*unused*/, CUpti_CallbackDomain domain,
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   const Role role = self->calls_.Find(domain, id).role;
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (role == Role::kLaunch) self->labels_.OnLaunch(call.correlationId);
-  } else if (role == Role::kProbe) {
-    if (std::exchange(finalize_at_exit, false)) self->cupti_.finalize();
-  } else if (role == Role::kBeginCapture) {
-    ++self->graph_captures_;
-  } else if (role == Role::kEndCapture && self->graph_captures_ > 0) {
-    --self->graph_captures_;
+    if (role == Role::kGraphLaunch || role == Role::kGraphSetUp)
+      self->uses_graphs_ = true;
+    if (role == Role::kLaunch || role == Role::kGraphLaunch)
+      self->labels_.OnLaunch(call.correlationId);
+  } else if (role == Role::kProbe && std::exchange(finalize_at_exit, false)) {
+    self->cupti_.finalize();
   }
 }
 

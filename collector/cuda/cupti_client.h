@@ -41,9 +41,9 @@ class CuptiClient {
   // Takes the rest. Returns a message with the remedy if some never came.
   std::optional<std::string> FlushByForce();
   void Unsubscribe();
-  // Detaches CUPTI from the process, which waits for all GPU work.
-  enum class Detached { kDone, kNotYet, kFailed };
-  Detached Finalize();
+  // Detaches CUPTI from the process, which waits for all GPU work. One that has
+  // used CUDA graphs is only unsubscribed. Returns false if it fails.
+  bool Finalize();
 
  private:
   static void OnBufferWanted(std::uint8_t** buffer, std::size_t* bytes,
@@ -70,7 +70,7 @@ class CuptiClient {
   std::optional<Driver> driver_;  // Once CUDA has started.
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::optional<CUpti_ActivityThreadIdType> earlier_thread_id_type_;
-  std::atomic<int> graph_captures_ = 0;
+  std::atomic<bool> uses_graphs_ = false;
   // Since the last FlushByForce.
   std::uint64_t probes_made_ = 0;
   std::uint64_t probes_seen_before_ = 0;

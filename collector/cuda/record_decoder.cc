@@ -225,7 +225,7 @@ void RecordDecoder::AddCall(const CallInfo& call,
   for (const Window& window : windows_) {
     if (window.Recorded(body.start_ns)) {
       writer_->Write(window.id, body, call.name);
-      saw_graph_launch_ |= call.name.ends_with("GraphLaunch");
+      saw_graph_launch_ |= call.role == CallInfo::Role::kGraphLaunch;
     } else {
       const bool before = window.recorded.empty() ||
                           body.start_ns < window.recorded.front().start_ns;

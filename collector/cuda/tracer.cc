@@ -326,16 +326,15 @@ void Tracer::Drain(Lock& lock) {
 
 void Tracer::Leave(Lock& lock) {
   const bool releasing = release_by_.has_value();
-  using Detached = CuptiClient::Detached;
-  Detached result = Detached::kDone;
+  bool has_failed = false;
   if (awaits_finalize_) {
     CallCupti(lock, [&] {
       if (releasing) return client_->Unsubscribe();
-      result = client_->Finalize();
+      has_failed = !client_->Finalize();
     });
   }
-  awaits_finalize_ = result == Detached::kNotYet;
-  if (result == Detached::kFailed) {
+  awaits_finalize_ = false;
+  if (has_failed) {
     messages_.push_back(
         {kNoWindow,
          "CUPTI could not be detached, so training may stay a little slower. "
