@@ -11,6 +11,7 @@ add_library(tfprof_aggregator STATIC
   job/job_journal.cc
   job/job_start.cc
   job/job_state.cc
+  job/live_windows.cc
   job/roster.cc
   job/spool_reader.cc
   job/window.cc
@@ -20,6 +21,10 @@ add_library(tfprof_aggregator STATIC
   journal/window_journal.cc
   job_host.cc
   listener.cc
+  live/live_desk.cc
+  live/rank_board.cc
+  live/stack_groups.cc
+  live/window_planner.cc
   publish/host_orders.cc
   publish/ordered_host.cc
   publish/publication_report.cc

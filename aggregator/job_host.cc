@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "aggregator/listener.h"
+#include "base/job_links.h"
 #include "base/job_lock.h"
 #include "base/local_socket.h"
 #include "base/status_macros.h"
@@ -34,8 +35,11 @@ absl::StatusOr<wire::Contact> ContactWithKeys(const JobDirectory& directory) {
 absl::Status ListenAndServe(const JobDirectory& directory, const File& lock,
                             Intake& intake, Reach reach,
                             const ServerOptions& options) {
-  TFPROF_ASSIGN_OR_RETURN(const wire::Contact contact,
-                          ContactWithKeys(directory));
+  TFPROF_ASSIGN_OR_RETURN(wire::Contact contact, ContactWithKeys(directory));
+  contact.set_job(intake.settings().job());
+  contact.set_allocation(intake.settings().allocation());
+  contact.set_host(HostName());
+  const JobLink link(contact.allocation(), directory);
   JobNetwork network(wire::KeysOf<JobKeys>(contact));
   TFPROF_ASSIGN_OR_RETURN(zmq::socket_t socket,
                           Listen(network, reach, contact, directory));

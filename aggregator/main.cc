@@ -82,7 +82,8 @@ int Main(int argc, char** argv) {
                  "The config's max_output");
   app.add_option("--restarts", options.restarts,
                  "Above 0, it goes on from the journals of an earlier one");
-  app.add_flag("--single-host", single_host, "Listen on loopback only");
+  app.add_flag("--single-host", single_host,
+               "Listen on loopback only, unless under Slurm");
   app.add_flag("--lifeline", lifeline,
                "Standard input leads to rank 0's agent");
   CLI11_PARSE(app, argc, argv);
@@ -115,9 +116,14 @@ int Main(int argc, char** argv) {
   settings.mutable_start()->set_wall_ns(now.wall_ns);
   settings.mutable_start()->set_raw_ns(now.raw_ns);
 
-  const absl::Status status =
-      HostJob(directory, settings,
-              single_host ? Reach::kThisHost : Reach::kAllHosts, options);
+  if (const char* allocation = std::getenv("SLURM_JOB_ID"))
+    settings.set_allocation(allocation);
+
+  // Under Slurm, `tfprof status` comes from a login node.
+  const Reach reach = !single_host                    ? Reach::kAllHosts
+                      : settings.allocation().empty() ? Reach::kThisHost
+                                                      : Reach::kThisHostFirst;
+  const absl::Status status = HostJob(directory, settings, reach, options);
   if (status.ok()) return 0;
   Say(absl::StrCat(
       status.message(),

@@ -15,6 +15,7 @@
 #include "aggregator/job/closing_messages.h"
 #include "aggregator/job/job_start.h"
 #include "aggregator/job/spool_reader.h"
+#include "aggregator/live/live_desk.h"
 #include "base/job_lock.h"
 #include "base/local_socket.h"
 #include "base/text.h"
@@ -40,6 +41,8 @@ JobStart MakeJobStart(Intake& intake) {
   JobStart start(intake.settings().reference_host(),
                  {first.wall_ns(), first.raw_ns()});
   if (intake.settled_start()) start.Keep(intake.job().windows());
+  for (const wire::LiveWindow& window : intake.live().unfinished())
+    start.Keep({WindowOf(window)});
   const wire::ClockSamples recent = intake.windows().recent_samples();
   for (const wire::ClockSample& sample : recent.samples())
     start.AddSample(sample);
@@ -63,17 +66,17 @@ class Server {
         links_(agents_.size()),
         spools_(directory.path()),
         start_(MakeJobStart(intake)),
-        clocks_(
-            intake.settings().reference_host(),
-            options.try_mpi && restarts_ == 0, timeout_,
-            {.order = [this](auto task,
-                             const auto& order) { Reply(task, &order); },
-             .sample =
-                 [this](const auto& sample) {
-                   intake_.Store(sample);
-                   start_.AddSample(sample);
-                 },
-             .notice = [this](const auto& text) { intake_.Notice(text); }}) {}
+        clocks_(intake.settings().reference_host(),
+                options.try_mpi && restarts_ == 0, timeout_,
+                {.order = [this](auto task,
+                                 const auto& order) { Reply(task, &order); },
+                 .sample =
+                     [this](const auto& sample) {
+                       intake_.Store(sample);
+                       start_.AddSample(sample);
+                     },
+                 .notice = [this](const auto& text) { intake_.Notice(text); }}),
+        live_(intake, start_, clocks_, restarts_) {}
 
   void Run() {
     while (!intake_.is_closed() || windows_.needs_clocks() ||
@@ -88,6 +91,7 @@ class Server {
       if (!IsRegathering()) Advance();
       GiveOrders();
     }
+    live_.Close();
     for (const std::string& line :
          ClosingMessages(job_, windows_.reported(), intake_.roster(), now_)) {
       Say(line);
@@ -111,7 +115,7 @@ class Server {
     if (lifeline_fd_ >= 0)
       items.push_back({nullptr, lifeline_fd_, ZMQ_POLLIN, 0});
     const bool busy = windows_.awaiting_clocks() || windows_.publishing() ||
-                      !spools_are_read_;
+                      !spools_are_read_ || live_.is_busy();
     // An interruption only makes this turn a short one.
     zmq_poll(items.data(), static_cast<int>(items.size()),
              (busy ? kBusyInterval : kIdleInterval).count());
@@ -131,6 +135,11 @@ class Server {
     const std::string sender = frames[0].to_string();
     if (message.has_deputy()) {
       HearDeputy(sender, message.deputy());
+      return true;
+    }
+    if (message.has_query()) {
+      Send(sender, IsRegathering() ? wire::Answer()
+                                   : live_.Answer(message.query(), now_));
       return true;
     }
     const bool is_relayed = !message.relayed_for().empty();
@@ -157,6 +166,7 @@ class Server {
     if (message.was_cut_off()) clocks_.OnReconnected(*task);
     if (message.has_clock()) clocks_.OnReport(*task, message.clock(), now_);
     if (message.report().has_batch()) clocks_.Wake();
+    live_.Hear(*task, message, now_);
     Reply(*task);
     return true;
   }
@@ -169,7 +179,7 @@ class Server {
     } else {
       idle_deputies_.insert(identity);
     }
-    Send(identity, {});
+    Send(identity, wire::AggregatorMessage());
   }
 
   void GiveOrders() {
@@ -278,8 +288,9 @@ class Server {
     intake_.Advance(now_);
     clocks_.Poll(now_, job_.Assembled(now_), windows_.awaiting_clocks());
     windows_.Poll([this](Millis time) { return clocks_.Covers(time); });
+    const bool has_orders = live_.Poll(now_);
     const bool clocks_wanted =
-        windows_.needs_clocks() ||
+        windows_.needs_clocks() || live_.wants_clocks() ||
         (!intake_.is_closed() && job_.ExpectsEvents(now_));
     if (!clocks_wanted) clocks_.Rest();
     const bool has_news =
@@ -287,7 +298,7 @@ class Server {
         std::exchange(is_at_cap_, intake_.is_at_cap()) != intake_.is_at_cap();
     for (std::uint32_t task = 0; task < links_.size(); ++task) {
       if (!links_[task].heard_at || links_[task].released) continue;
-      if (has_news) Reply(task);
+      if (has_news || has_orders) Reply(task);
       if (MayLeave(task, clocks_wanted)) {
         links_[task].released = true;
         clocks_.RemoveTask(task);
@@ -312,10 +323,7 @@ class Server {
         !start_.Settle(job_.windows())) {
       return false;
     }
-    wire::ClockPair start;
-    start.set_wall_ns(start_.start().wall_ns);
-    start.set_raw_ns(start_.start().raw_ns);
-    intake_.StoreSettledStart(start);
+    intake_.StoreSettledStart(start_.start());
     return true;
   }
 
@@ -359,6 +367,7 @@ class Server {
     message.set_released(links_[task].released);
     message.set_restarts(restarts_);
     message.set_end_capture(intake_.is_at_cap());
+    *message.mutable_live() = live_.orders();
     start_.Tell(agent.hello.host(), message);
     if (order != nullptr) *message.mutable_clock() = *order;
     const std::string& deputy = links_[task].deputy;
@@ -371,7 +380,7 @@ class Server {
 
   // It is dropped if the peer cannot take it.
   void Send(const std::string& identity,
-            const wire::AggregatorMessage& message) {
+            const google::protobuf::Message& message) {
     socket_.send(zmq::buffer(identity), zmq::send_flags::sndmore);
     socket_.send(zmq::buffer(message.SerializeAsString()));
   }
@@ -400,6 +409,7 @@ class Server {
   bool is_at_cap_ = false;
   JobStart start_;
   ClockCoordinator clocks_;
+  LiveDesk live_;
 };
 
 }  // namespace

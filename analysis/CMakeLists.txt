@@ -17,6 +17,7 @@ configure_file(report/page_template.h.in
 add_library(tfprof_analysis STATIC
   arrivals.cc
   diff.cc
+  event_file.cc
   export/csv.cc
   export/perfetto.cc
   export/perfetto_writer.cc
@@ -36,6 +37,7 @@ add_library(tfprof_analysis STATIC
   scan/phase_sweep.cc
   scan/rank_steps.cc
   scan/time_counter.cc
+  step_times.cc
   summarise.cc
   summary_json.cc
   text_report.cc

@@ -1,7 +1,5 @@
 #include "analysis/graph_events.h"
 
-#include <array>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -11,41 +9,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "proto/tensorboard.pb.h"
+#include "analysis/event_file.h"
 
 namespace tfprof::analysis {
 namespace {
-
-// CRC-32C, rotated and shifted as in a TFRecord. Abseil has one only from 2023.
-std::uint32_t MaskedChecksum(absl::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<std::uint32_t, 256> table{};
-    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
-      std::uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit)
-        crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0x82F63B78 : 0);
-      table[byte] = crc;
-    }
-    return table;
-  }();
-  std::uint32_t crc = ~0U;
-  for (const char byte : bytes)
-    crc = kTable[(crc ^ static_cast<std::uint8_t>(byte)) & 0xFF] ^ (crc >> 8);
-  return std::rotr(~crc, 15) + 0xA282EAD8;
-}
-
-std::string LittleEndian(std::uint64_t value, std::size_t size) {
-  std::string bytes;
-  for (; bytes.size() < size; value >>= 8) bytes += static_cast<char>(value);
-  return bytes;
-}
-
-void AppendRecord(const tensorboard::Event& event, std::string& file) {
-  const std::string bytes = event.SerializeAsString();
-  const std::string length = LittleEndian(bytes.size(), 8);
-  absl::StrAppend(&file, length, LittleEndian(MaskedChecksum(length), 4), bytes,
-                  LittleEndian(MaskedChecksum(bytes), 4));
-}
 
 // A function that was inlined has its caller's name in front of its ops', which
 // ends as "StatefulPartitionedCall/" or "while/body/_1/" does.

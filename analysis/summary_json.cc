@@ -65,8 +65,8 @@ Json MessageToJson(const Message& message) {
 
 }  // namespace
 
-std::string ToJson(const summary::Summary& summary, bool is_indented) {
-  return MessageToJson(summary).dump(is_indented ? 2 : -1, ' ', false,
+std::string ToJson(const Message& message, bool is_indented) {
+  return MessageToJson(message).dump(is_indented ? 2 : -1, ' ', false,
                                      Json::error_handler_t::replace) +
          "\n";
 }

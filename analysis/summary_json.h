@@ -13,7 +13,8 @@ namespace tfprof::analysis {
 inline constexpr std::uint32_t kSummaryFormat = 1;
 
 // Protobuf's own JSON would put 64-bit integers in quotes.
-std::string ToJson(const summary::Summary& summary, bool is_indented = true);
+std::string ToJson(const google::protobuf::Message& message,
+                   bool is_indented = true);
 
 // Of the run in that folder.
 absl::StatusOr<summary::Summary> ReadSummary(const Path& run);

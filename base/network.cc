@@ -147,6 +147,8 @@ absl::StatusOr<std::vector<std::string>> BindToFreePort(
   if (reach == Reach::kThisHost) return std::vector<std::string>{bound};
   const std::string port = bound.substr(bound.rfind(':'));
   std::vector<std::string> endpoints = {"tcp://" + HostName() + port};
+  if (reach == Reach::kThisHostFirst)
+    endpoints.insert(endpoints.begin(), "tcp://127.0.0.1" + port);
   for (const std::string& address : ExternalAddresses()) {
     endpoints.push_back(absl::StrCat("tcp://", address, port));
   }

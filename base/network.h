@@ -50,7 +50,8 @@ class JobNetwork {
   std::thread authenticator_;
 };
 
-enum class Reach { kThisHost, kAllHosts };
+// With kThisHostFirst, the first endpoint is of use on this host alone.
+enum class Reach { kThisHost, kThisHostFirst, kAllHosts };
 
 // Binds to a free port: that of the endpoint `earlier`, if it can. Returns the
 // endpoints for peers to try, in order.

@@ -6,6 +6,10 @@ add_library(tfprof_cli STATIC
   doctor/logs_checks.cc
   doctor/trial_job.cc
   export.cc
+  live/capture.cc
+  live/running_job.cc
+  live/status.cc
+  live/status_text.cc
   login.cc
   logs.cc
   pack.cc

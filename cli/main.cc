@@ -12,10 +12,13 @@
 #include "cli/doctor/doctor.h"
 #include "cli/doctor/trial_job.h"
 #include "cli/export.h"
+#include "cli/live/capture.h"
+#include "cli/live/status.h"
 #include "cli/pack.h"
 #include "cli/recover.h"
 #include "cli/report.h"
 #include "cli/view.h"
+#include "node_agent/config/values.h"
 
 namespace tfprof::cli {
 namespace {
@@ -151,6 +154,75 @@ CLI::App& AddDoctor(CLI::App& app, DoctorOptions& options) {
   return command;
 }
 
+Millis DurationOf(const char* flag, const std::string& text) {
+  const absl::StatusOr<Millis> time = agent::ParseDuration(text);
+  if (time.ok() && *time > Millis(0) && *time <= std::chrono::hours(24))
+    return *time;
+  throw CLI::ValidationError(
+      absl::StrCat(flag, " takes a time of up to a day, such as 10s or 5m"));
+}
+
+void AddJobOptions(CLI::App& command, JobChoice& choice, Millis& timeout,
+                   const char* timeout_help) {
+  command.add_option(
+      "logs", choice.where,
+      "The job's logs directory, or its Slurm id (default logs)");
+  command.add_option("--job", choice.job,
+                     "Its Slurm id or its name, if there are several");
+  command.add_option_function<std::string>(
+      "--timeout",
+      [&timeout](const std::string& text) {
+        timeout = DurationOf("--timeout", text);
+      },
+      timeout_help);
+}
+
+CLI::App& AddStatus(CLI::App& app, StatusOptions& options) {
+  CLI::App& command = *app.add_subcommand(
+      "status", "Show where each rank of a running job stands");
+  AddJobOptions(command, options.choice, options.timeout,
+                "For an answer (default 10s)");
+  command.add_flag("--watch", options.watch,
+                   "Again every 2 s, until the job ends");
+  command.add_flag("--json", options.json, "With --watch, one line each time");
+  command.add_flag("--stacks", options.stacks,
+                   "Also the ranks' Python stacks, in groups");
+  command.add_flag("--all", options.all, "List every rank, and not only 16");
+  command.footer(
+      "Examples:\n  tfprof status logs --watch\n  tfprof status 123456 "
+      "--stacks");
+  return command;
+}
+
+CLI::App& AddCapture(CLI::App& app, CaptureOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("capture", "Profile a job that is running");
+  AddJobOptions(command, options.choice, options.timeout,
+                "For an answer, and for the next step (default 30s)");
+  wire::Query::Capture& what = options.what;
+  what.set_next_steps(10);
+  CLI::Option* const next = command.add_option_function<std::uint64_t>(
+      "--next", [&what](std::uint64_t steps) { what.set_next_steps(steps); },
+      "So many steps (default 10)");
+  CLI::Option* const last = command.add_option_function<std::uint64_t>(
+      "--last", [&what](std::uint64_t steps) { what.set_last_steps(steps); },
+      "So many steps that are over. It needs `look_back` in the job's config");
+  next->check(CLI::Range(1, 1'000'000'000));
+  last->check(CLI::Range(1, 1'000'000'000))->excludes(next);
+  command
+      .add_option_function<std::string>(
+          "--for",
+          [&what](const std::string& text) {
+            what.set_for_ms(DurationOf("--for", text).count());
+          },
+          "So much time, such as 10s")
+      ->excludes(next, last);
+  command.footer(
+      "Examples:\n  tfprof capture logs --next 5\n  tfprof capture --job "
+      "123456 --for 10s\n  tfprof capture logs --last 20");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Works with the profiles that tfprof-agent made.", "tfprof");
   app.set_version_flag("--version", "tfprof " TFPROF_VERSION);
@@ -193,6 +265,16 @@ int Main(int argc, char** argv) {
 
   ViewOptions view_options;
   AddView(app, view_options).callback([&] { status = View(view_options); });
+
+  StatusOptions status_options;
+  AddStatus(app, status_options).callback([&] {
+    status = ShowStatus(status_options);
+  });
+
+  CaptureOptions capture_options;
+  AddCapture(app, capture_options).callback([&] {
+    status = Capture(capture_options);
+  });
 
   DoctorOptions doctor_options;
   CLI::App& doctor = AddDoctor(app, doctor_options);

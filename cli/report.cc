@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "aggregator/publish/run_messages.h"
 #include "analysis/report/page.h"
+#include "analysis/step_times.h"
 #include "analysis/summary_json.h"
 #include "analysis/text_report.h"
 #include "base/status_macros.h"
@@ -39,10 +40,14 @@ absl::Status Report(const ReportOptions& options) {
   if (!options.json && options.html.empty())
     return PrintAll(runs, options.rows);
   const StoredRun stored = runs.Latest();
-  TFPROF_ASSIGN_OR_RETURN(const analysis::Run run, stored.Analyse());
+  TFPROF_ASSIGN_OR_RETURN(analysis::Run run, stored.Analyse());
   for (const std::string& trouble : run.troubles) Say(trouble);
   if (options.json) std::cout << analysis::ToJson(run.summary) << std::flush;
   if (options.html.empty()) return absl::OkStatus();
+  // The summary's own end where the run was published.
+  if (const auto times = analysis::ReadStepTimes(stored.step_times_folder);
+      !times.empty())
+    run.summary.mutable_step_times()->Assign(times.begin(), times.end());
   if (const absl::Status status = WriteFileAtomically(
           options.html, analysis::ReportPage(run, stored.name));
       !status.ok()) {

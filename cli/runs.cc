@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/step_times.h"
 #include "analysis/summary_json.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -90,6 +91,9 @@ StoredRun Runs::Load(const Path& path) const {
                        "update tfprof."));
     }
   }
+  if (const std::optional<Path> logdir = LogdirAbove(path))
+    run.step_times_folder =
+        analysis::StepTimesFolder(*logdir, run.summary.job());
   run.files = analysis::HostFiles(path, run.summary);
   return run;
 }

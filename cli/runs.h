@@ -21,6 +21,8 @@ struct StoredRun {
   std::vector<Path> files;
   // Empty unless tfprof wrote the run.
   summary::Summary summary;
+  // Where its job's step times are, if it is in a logs directory.
+  Path step_times_folder;
 
   // Fails if none of its files can be read.
   absl::StatusOr<analysis::Run> Analyse() const;

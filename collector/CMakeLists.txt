@@ -25,6 +25,7 @@ add_library(tfprof_collector_core STATIC
   open_ranges.cc
   ring_writer.cc
   session.cc
+  stack_dumper.cc
   symbol_table.cc
   tensorflow/recorder.cc
   tensorflow/tensorflow_source.cc

@@ -84,9 +84,14 @@ Awaited AwaitTimeEdge() noexcept {
   using std::chrono::nanoseconds;
   constexpr nanoseconds kLongestSleep = Millis(250);
   for (nanoseconds slept(0);;) {
+    if (StackDumper::IsDumpWanted()) return Awaited::kStacks;
     const auto wait =
         WithSession([](Session& session) { return session.FollowTime(); });
-    if (!wait) return Awaited::kNoMoreEdges;
+    if (!wait) {
+      // `tfprof capture` can add one.
+      std::this_thread::sleep_for(kLongestSleep);
+      continue;
+    }
     if (*wait == nanoseconds(0)) return Awaited::kEdge;
     if (slept >= kLongestSleep && *wait > kLongestSleep)
       return Awaited::kNothing;

@@ -82,6 +82,15 @@ bool AgentLink::SendGraph(std::uint32_t window, int fd) const {
       fd);
 }
 
+bool AgentLink::SendStacks(std::uint32_t round, std::uint64_t thread,
+                           int fd) const {
+  return SendPacket(socket_.get(),
+                    protocol::Packet{.kind = protocol::PacketKind::kStacks,
+                                     .window = round,
+                                     .thread = thread},
+                    fd);
+}
+
 bool AgentLink::AgentIsGone() const {
   pollfd state{.fd = socket_.get()};
   return poll(&state, 1, 0) > 0;

@@ -31,6 +31,7 @@ class AgentLink {
                        std::int64_t start_wall_ns) const;
   bool SendGraph(std::uint32_t window, int fd) const;
   bool SendJoined(std::uint32_t window, std::uint32_t into) const;
+  bool SendStacks(std::uint32_t round, std::uint64_t thread, int fd) const;
   bool AgentIsGone() const;
 
   // In a forked child, whose copy of the socket would hide the parent's death.

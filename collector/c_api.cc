@@ -161,6 +161,18 @@ int tfprof_restart_count() noexcept {
   });
 }
 
+void tfprof_excuse_step() noexcept {
+  WithSession([](Session& session) { session.ExcuseStep(); });
+}
+
+void tfprof_use_stack_handler(int signal) noexcept {
+  tfprof::collector::StackDumper::UseHandlerOf(signal);
+}
+
+void tfprof_dump_stacks() noexcept {
+  tfprof::collector::StackDumper::DumpIfWanted();
+}
+
 void tfprof_set_script_request(int wanted) noexcept {
   WithSession([&](Session& session) { session.SetScriptRequest(wanted != 0); });
 }
@@ -259,7 +271,7 @@ void tfprof_native_step_begin() noexcept {
 void tfprof_native_step_end() noexcept { tfprof::collector::EndNativeStep(); }
 
 int InitializeInjection() noexcept {
-  tfprof::collector::AttachForTimeWindows();
+  tfprof::collector::AttachEarly();
   tfprof::collector::cuda::OnCudaStarting();
   return 1;
 }

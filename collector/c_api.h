@@ -57,12 +57,19 @@ int tfprof_step_is_at_edge(std::uint64_t count,
 // Forgets this process's steps, unless a window has used them. Returns whether
 // it did.
 int tfprof_restart_count() noexcept;
+// The step that is under way starts an epoch, so it is no slow step.
+void tfprof_excuse_step() noexcept;
+// As StackDumper::UseHandlerOf. It needs no attachment.
+void tfprof_use_stack_handler(int signal) noexcept;
+// As StackDumper::DumpIfWanted. Call it with the GIL.
+void tfprof_dump_stacks() noexcept;
 
 // Begins or ends the window that the script asks for.
 void tfprof_set_script_request(int wanted) noexcept;
-// Sleeps until the edge of a window by time, but not for long. Returns 0 if
-// none is left, 1 if it is still to come, and 2 at an edge. Recording has then
-// begun or ended, and tfprof_finish_time_edge must follow.
+// Sleeps until there is a window by time, and then until its edge, but not for
+// long. Returns 1 if that is still to come, and 2 at an edge. Recording has
+// then begun or ended, and tfprof_finish_time_edge must follow. Returns 3 if
+// tfprof_dump_stacks is wanted.
 int tfprof_await_time_edge() noexcept;
 void tfprof_finish_time_edge() noexcept;
 

@@ -13,14 +13,9 @@ using collector_protocol::PacketKind;
 
 using collector_protocol::Standing;
 
-bool HasTimeWindows() {
-  return std::getenv(collector_protocol::kTimeWindowsVariable) != nullptr;
-}
-
-void FollowTime() {
-  for (Awaited awaited{};
-       (awaited = AwaitTimeEdge()) != Awaited::kNoMoreEdges;) {
-    if (awaited == Awaited::kEdge)
+[[noreturn]] void FollowTime() {
+  for (;;) {
+    if (AwaitTimeEdge() == Awaited::kEdge)
       WithSession([](Session& session) { session.FinishTimeEdge(); });
   }
 }
@@ -34,8 +29,7 @@ bool AttachNatively(Standing standing) noexcept try {
     session.link().Send(PacketKind::kFramework, kNoWindow, "cuda");
     session.link().Send(PacketKind::kCapturePath, kNoWindow, "native");
   });
-  if (HasTimeWindows())
-    StartBackgroundThread("tfprof-timer", FollowTime).detach();
+  StartBackgroundThread("tfprof-timer", FollowTime).detach();
   return true;
 } catch (const std::exception&) {
   return true;  // With no thread to be had, it still has its steps.
@@ -55,8 +49,9 @@ bool StartFirstStep() noexcept {
 
 }  // namespace
 
-void AttachForTimeWindows() noexcept {
-  if (HasTimeWindows()) AttachNatively(Standing::kPreparing);
+void AttachEarly() noexcept {
+  if (std::getenv(collector_protocol::kAttachEarlyVariable) != nullptr)
+    AttachNatively(Standing::kPreparing);
 }
 
 void BeginNativeStep() noexcept {

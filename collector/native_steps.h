@@ -6,8 +6,8 @@
 
 namespace tfprof::collector {
 
-// When CUDA starts, as those windows need no steps.
-void AttachForTimeWindows() noexcept;
+// When CUDA starts, if the config has a use for a process without steps.
+void AttachEarly() noexcept;
 
 // The first call makes this process the rank, until it exits. Later ones do
 // nothing: a step starts where the previous one ended.

@@ -20,7 +20,7 @@ WindowSchedule ScheduleOf(const collector_protocol::Welcome& welcome) {
   const auto times = welcome.time_windows.view();
   return WindowSchedule({steps.begin(), steps.end()},
                         {times.begin(), times.end()},
-                        welcome.next_script_window);
+                        welcome.next_script_window, welcome.looks_back != 0);
 }
 
 }  // namespace
@@ -31,6 +31,8 @@ Session::Session(std::unique_ptr<AgentLink> link)
       callback_writer_(AnyThreadWriter::Install(link_->ring())),
       schedule_(ScheduleOf(link_->welcome())),
       drainer_(*link_),
+      stacks_(*link_),
+      timer_(link_->ring().header()),
       earlier_steps_(link_->ring().header().steps_done.load()),
       steps_done_(earlier_steps_) {
   AddSource(std::make_unique<OpenRanges>());
@@ -95,16 +97,21 @@ bool Session::StartStep(std::uint64_t count) {
   for (const auto& source : sources_) source->BetweenSteps();
   // A window whose time is up is about to close, and cannot be joined.
   if (schedule_.open_window() && !opened_ns_) FinishTimeEdge();
+  TakeLiveWindows();
   while (const auto change = schedule_.Advance(steps_done_, count))
     Apply(*change);
   UpdateSources();
   if (!paused_) PrepareSources(schedule_.ImminentWindow(steps_done_, count));
   step_start_ns_ = WallNs();
+  timer_.Restart();
   return schedule_.open_window().has_value();
 }
 
 bool Session::EndStep(std::uint64_t count, std::uint64_t next_count,
                       std::optional<std::int64_t> end_ns) {
+  timer_.End(steps_done_ + count, count, end_ns ? WallNs() - *end_ns : 0);
+  stacks_.NoteTrainingThread();
+  TakeLiveWindows();
   const auto window = schedule_.open_window();
   if (window) {
     // A start that is still to come means that the clock was set back.
@@ -132,7 +139,7 @@ bool Session::IsAtEdge(std::uint64_t count, std::uint64_t next_count) const {
 }
 
 bool Session::RestartCount() {
-  if (schedule_.has_reached_steps() || schedule_.open_window()) return false;
+  if (schedule_.has_used_steps()) return false;
   steps_done_ = earlier_steps_;
   return true;
 }
@@ -140,6 +147,8 @@ bool Session::RestartCount() {
 void Session::SetScriptRequest(bool wanted) {
   if (drainer_.gave_up()) return;
   if (schedule_.open_window() && !opened_ns_) FinishTimeEdge();
+  if (const auto closing = wanted ? schedule_.CloseBackground() : std::nullopt)
+    Apply(*closing);
   const std::optional<Change> change = schedule_.SetScriptRequest(wanted);
   if (change) Apply(*change);
   UpdateSources();
@@ -148,6 +157,7 @@ void Session::SetScriptRequest(bool wanted) {
 }
 
 std::optional<nanoseconds> Session::FollowTime() {
+  TakeLiveWindows();
   const std::optional<WindowSchedule::TimeEdge> edge = schedule_.NextTimeEdge();
   if (!edge || drainer_.gave_up() || link_->AgentIsGone()) return std::nullopt;
   const std::optional<nanoseconds> now = TimeSinceJobStart();
@@ -190,7 +200,9 @@ void Session::SubmitCaptureFile(int fd, std::int64_t start_wall_ns) {
 }
 
 void Session::SubmitGraph(int fd) {
-  if (const auto window = schedule_.open_window())
+  // A look-back keeps nothing that is sent only once.
+  if (const auto window = schedule_.open_window();
+      window && !collector_protocol::IsBackground(*window))
     link_->SendGraph(*window, fd);
 }
 
@@ -200,7 +212,16 @@ void Session::ReportGap(std::string_view text) {
   }
 }
 
+void Session::TakeLiveWindows() {
+  link_->ring().header().live_windows.Read(
+      live_windows_taken_, [this](const ring::LiveWindow& window) {
+        schedule_.Add({window.id, window.first, window.last},
+                      window.is_by_time != 0);
+      });
+}
+
 void Session::Apply(const Change& change) {
+  timer_.Excuse();
   switch (change.kind) {
     case Change::Kind::kOpen:
       step_writer_.WriteClockPair(change.window);

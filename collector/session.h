@@ -14,6 +14,8 @@
 #include "collector/drainer.h"
 #include "collector/ring_writer.h"
 #include "collector/source.h"
+#include "collector/stack_dumper.h"
+#include "collector/step_timer.h"
 #include "collector/window_schedule.h"
 
 namespace tfprof::collector {
@@ -46,6 +48,7 @@ class Session {
   // Whether a window opens or closes after that execution.
   bool IsAtEdge(std::uint64_t count, std::uint64_t next_count) const;
   bool RestartCount();
+  void ExcuseStep() { timer_.Excuse(); }
   void SetScriptRequest(bool wanted);
 
   // Does what must happen at the very instant of a window's edge. Returns the
@@ -59,6 +62,7 @@ class Session {
   void ReportGap(std::string_view text);
 
  private:
+  void TakeLiveWindows();
   void Apply(const WindowSchedule::Change& change);
   void EndRecording(std::uint32_t window);
   void WriteStep(std::uint32_t window, std::uint64_t count,
@@ -80,6 +84,9 @@ class Session {
   Source* jax_ = nullptr;
   bool jax_is_lent_ = false;
   Drainer drainer_;  // After all that its thread uses.
+  StackDumper stacks_;
+  StepTimer timer_;
+  std::uint64_t live_windows_taken_ = 0;
   const ring::ThreadBody first_thread_ = ThisThread();
   const std::uint64_t earlier_steps_;
   std::uint64_t steps_done_;

@@ -1,8 +1,8 @@
 #ifndef TFPROF_COLLECTOR_WINDOW_SCHEDULE_H_
 #define TFPROF_COLLECTOR_WINDOW_SCHEDULE_H_
 
-#include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -13,7 +13,8 @@ namespace tfprof::collector {
 // Decides when a rank's windows open and close: by its own count of steps, by
 // the time, and at the script's request. A window that comes due while another
 // is open joins that one. A framework may run several steps as one execution; a
-// window then widens to whole executions.
+// window then widens to whole executions. For a look-back, a background window
+// is open whenever no other is.
 class WindowSchedule {
  public:
   using Windows = std::vector<collector_protocol::Window>;
@@ -27,11 +28,20 @@ class WindowSchedule {
 
   // Each list is in order and has no overlaps.
   explicit WindowSchedule(Windows by_steps, Windows by_time = {},
-                          std::uint32_t next_script_window = 0);
+                          std::uint32_t next_script_window = 0,
+                          bool looks_back = false);
+
+  // It may overlap others.
+  void Add(const collector_protocol::Window& window, bool is_by_time);
 
   std::optional<std::uint32_t> open_window() const { return open_; }
-  bool is_open_by_time_or_script() const { return time_.is_in || in_script_; }
-  bool has_reached_steps() const { return steps_.is_in || steps_.place > 0; }
+  bool is_open_by_time_or_script() const {
+    return !time_.entered.empty() || in_script_;
+  }
+  // Whether any window but a background one depends on the count so far.
+  bool has_used_steps() const {
+    return steps_.has_begun || (open_ && !IsInBackground());
+  }
 
   // The window that opens after an execution of `next_count` steps, if none is
   // open.
@@ -53,21 +63,27 @@ class WindowSchedule {
   // As Advance. A window that is over before it has opened is passed over.
   std::optional<Change> AdvanceTime(std::uint64_t now_ms);
 
+  // Must precede a script's request.
+  std::optional<Change> CloseBackground();
   std::optional<Change> SetScriptRequest(bool wanted);
 
  private:
   struct Series {
-    Windows windows;
-    std::size_t place = 0;
-    bool is_in = false;
+    std::deque<collector_protocol::Window> waiting;  // By their start.
+    Windows entered;
+    bool has_begun = false;
 
-    const collector_protocol::Window* current() const {
-      return place < windows.size() ? &windows[place] : nullptr;
-    }
+    // The earliest end of those that are entered.
+    const collector_protocol::Window* NextToLeave() const;
+    // Null while it must wait for those that are entered to end.
+    const collector_protocol::Window* NextToEnter() const;
   };
 
-  // Leaves the current window from `position` on, and enters it from `reach`
-  // on.
+  bool IsInBackground() const {
+    return open_ && collector_protocol::IsBackground(*open_);
+  }
+  bool WantsBackground(std::uint64_t steps_done) const;
+  // Leaves a window from `position` on, and enters one from `reach` on.
   std::optional<Change> Advance(Series& series, std::uint64_t position,
                                 std::uint64_t reach);
   Change Enter(std::uint32_t window);
@@ -76,6 +92,7 @@ class WindowSchedule {
   Series steps_;
   Series time_;
   std::uint32_t next_script_window_;
+  std::optional<std::uint32_t> next_background_window_;
   bool in_script_ = false;
   std::optional<std::uint32_t> open_;
 };

@@ -17,3 +17,11 @@ max_output: none
 aggregators: auto
 external_aggregator: off
 timeout: 60s
+every: off
+every_length: 10
+keep: 5
+look_back: off
+look_back_memory: 64MiB
+slow_step: 3
+trigger_pause: 5m
+hang_timeout: 5m

@@ -16,6 +16,7 @@ from .jobs import Job, Jobs, Run
 from .report import Report
 
 _KERNELS_A_STEP = 11
+_KERNELS_OF_THE_GRAPH = 3
 _TAIL_NS = 2_000_000
 
 
@@ -118,27 +119,24 @@ class SampleChecks:
         self._check_whole(run, 6, "steps from an NVTX range")
 
     def repeated_windows(self) -> None:
-        # Before CUDA 12.6, detaching is known to crash a process that has run graphs.
-        detach = "always" if self._version >= 24 else "auto"
         windows = "5-10, 11-16, 300-305, 600-605"
-        job = self._profile(
-            "windows",
-            "--steps=800",
-            "--pause-us=5000",
-            "--tail-us=100",
-            steps=windows,
-            gpu_detach=detach,
-        )
-        self._report.check(
-            len(job.runs) == 4, f"{len(job.runs)} of 4 windows, gpu_detach: {detach}"
-        )
-        log = (job.folder / "stderr.txt").read_text()
-        self._report.check("could not be detached" not in log, "no attempt to detach failed")
-        for run in job.runs:
-            self._check_whole(run, 6, f"from step {run.summary['steps']['first']}")
+        options = ("--steps=800", "--pause-us=5000", "--tail-us=100")
+        # A process that uses graphs is never detached from.
+        for graph, kind in enumerate(("without graphs", "with a graph")):
+            job = self._profile(
+                f"windows-{graph}", *options, f"--graph={graph}", steps=windows, gpu_detach="always"
+            )
+            kernels = [run.gpu.get("kernels", 0) for run in job.runs]
+            expected = 6 * (_KERNELS_A_STEP - _KERNELS_OF_THE_GRAPH * (1 - graph))
+            self._report.check(
+                kernels == [expected] * 4
+                and all(run.summary["complete"] for run in job.runs)
+                and "could not be detached" not in (job.folder / "stderr.txt").read_text(),
+                f"4 windows {kind}, gpu_detach: always: {kernels} kernels, of {expected} each",
+            )
 
     def step_time(self) -> None:
-        options = ("--steps=2000", "--launches=500", "--kernel-us=0", "--tail-us=0")
+        options = ("--steps=2000", "--launches=500", "--kernel-us=0", "--tail-us=0", "--graph=0")
         for detach in ("auto", "never"):
             job = self._profile(f"speed-{detach}", *options, steps="301-400", gpu_detach=detach)
             before, during, after = (

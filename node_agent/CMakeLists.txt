@@ -7,6 +7,7 @@ add_library(tfprof_node_agent STATIC
   config/command_line.cc
   config/config.cc
   config/config_file.cc
+  config/entries.cc
   config/yaml_document.cc
   config/step_ranges.cc
   config/values.cc
@@ -24,6 +25,9 @@ add_library(tfprof_node_agent STATIC
   external_aggregator.cc
   installation.cc
   launcher.cc
+  live/rank_history.cc
+  live/recent_batches.cc
+  live/step_watch.cc
   process/command.cc
   process/environment.cc
   process/helper_process.cc

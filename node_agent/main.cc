@@ -79,8 +79,10 @@ Environment CommandEnvironment(const Task& task, const std::string& socket) {
   } else if (config.nvtx) {
     inject("NVTX_INJECTION64_PATH");
   }
-  if (!config.time_windows.empty())
-    environment.Set(collector_protocol::kTimeWindowsVariable, "1");
+  if (config.AttachesEarly())
+    environment.Set(collector_protocol::kAttachEarlyVariable, "1");
+  if (config.look_back_steps > 0)
+    environment.Set(collector_protocol::kLookBackVariable, "1");
   if (config.keep_script_profiler)
     environment.Set(collector_protocol::kKeepProfilerVariable, "1");
   if (!config.step_function.empty()) {

@@ -29,6 +29,7 @@ namespace {
 constexpr Millis kBusyInterval(10);
 // A command that is told to end may first save its state, until it is killed.
 constexpr Millis kPatienceAfterTerm(5000);
+constexpr Millis kPatienceForLookBack(1500);
 
 std::string EndText(int wait_status) {
   return WIFSIGNALED(wait_status)
@@ -46,6 +47,18 @@ void CopyRanges(const std::vector<StepRange>& ranges,
   }
 }
 
+wire::LiveSettings LiveSettingsOf(const Config& config) {
+  wire::LiveSettings settings;
+  settings.set_every_steps(config.every_steps);
+  settings.set_every_length(config.every_length);
+  settings.set_kept_runs(config.kept_runs);
+  settings.set_look_back_steps(config.look_back_steps);
+  settings.set_trigger_pause_ms(config.trigger_pause.count());
+  settings.set_hang_timeout_ms(config.hang_timeout.count());
+  settings.set_expects_early_hang(config.sets_hang_timeout);
+  return settings;
+}
+
 class Worker {
  public:
   Worker(const Task& task, UniqueFd listener, SupervisorLink supervisor)
@@ -53,10 +66,12 @@ class Worker {
         supervisor_(std::move(supervisor)),
         roles_(FindDeputyRoles(task.placement, task.config.aggregators,
                                MaxOpenFiles())),
-        uplink_(JobDirectory(task.config.logdir, task.placement.job,
-                             task.placement.launch),
-                task.placement.world_size, roles_.uses,
-                [this](const auto& network) { return Greet(network); }),
+        uplink_(
+            JobDirectory(task.config.logdir, task.placement.job,
+                         task.placement.launch),
+            task.placement.world_size, roles_.uses,
+            [this](const auto& network) { return Greet(network); },
+            [this] { return ranks_.Describe(); }),
         ranks_(std::move(listener), task,
                [this](wire::Report report, std::string payload) {
                  uplink_.Send(std::move(report), std::move(payload));
@@ -72,10 +87,14 @@ class Worker {
       const Millis now = clock_.Tick();
       ranks_.Poll(now, !uplink_.congested());
       FollowCommand(now);
+      FollowIncidents(now);
       for (const auto& order : uplink_.Poll(now, ranks_.steps_done())) {
         if (keeper_) keeper_->Obey(order);
       }
       ranks_.SetJobStart(uplink_.job_start_raw_ns());
+      ranks_.Obey(uplink_.live_orders());
+      for (wire::Stacks& stacks : ranks_.TakeStacks())
+        uplink_.Send(std::move(stacks));
       if (keeper_) keeper_->Poll();
       TendAggregators(now);
       if (IsAtCap(now)) EndCapture();
@@ -83,7 +102,7 @@ class Worker {
         ranks_.Finish();
         keeper_.reset();
       }
-      if (ended_at_ && IsDone(now)) break;
+      if (has_said_farewell_ && IsDone(now)) break;
       Wait(now);
     }
     if (!IsDismissed()) Leave();
@@ -104,6 +123,7 @@ class Worker {
     hello.set_step_function(config.step_function);
     hello.set_node(task_.placement.node);
     hello.set_starts_deputy(roles_.starts);
+    *hello.mutable_live() = LiveSettingsOf(config);
     for (const auto& [key, value] : SharedSettings(config)) {
       (*hello.mutable_settings())[key] = value;
     }
@@ -138,6 +158,7 @@ class Worker {
       if (news->kind != CommandNews::Kind::kToldToEnd)
         return Finish(*news, now);
       if (!told_to_end_at_) told_to_end_at_ = now;
+      was_told_to_end_ = true;
     }
     if (told_to_end_at_ && now - *told_to_end_at_ > kPatienceAfterTerm) {
       told_to_end_at_.reset();
@@ -163,6 +184,25 @@ class Worker {
       uplink_.Send(report, "");
     }
     ranks_.Finish();
+    if (has_failed_ && !is_orphan && !was_told_to_end_)
+      ranks_.history().NoteCrash();
+  }
+
+  // The farewell waits for a look-back that this task has just set off, as the
+  // aggregator expects nothing after it.
+  void FollowIncidents(Millis now) {
+    RankHistory& history = ranks_.history();
+    if (std::exchange(incidents_, history.incident().number()) !=
+        history.incident().number()) {
+      incident_at_ = now;
+      uplink_.Hurry();
+    }
+    if (!ended_at_ || has_said_farewell_ ||
+        (history.awaits_order() && now - incident_at_ < kPatienceForLookBack))
+      return;
+    has_said_farewell_ = true;
+    history.Poll(now, true);
+    wire::Report report;
     report.mutable_farewell()->set_command_failed(has_failed_);
     uplink_.Send(std::move(report), "");
   }
@@ -208,7 +248,8 @@ class Worker {
     if (keeper_) keeper_->AppendFds(fds);
     if (deputy_ && deputy_->fd() >= 0) fds.push_back(deputy_->fd());
     Millis patience = uplink_.patience(now);
-    if (ranks_.has_open_window() || (keeper_ && keeper_->busy())) {
+    if (ranks_.has_open_window() || (keeper_ && keeper_->busy()) ||
+        (ended_at_ && !has_said_farewell_)) {
       patience = std::min(patience, kBusyInterval);
     }
     if (aggregator_ && aggregator_->fd() >= 0) {
@@ -258,11 +299,15 @@ class Worker {
   std::optional<ExternalAggregator> external_;
   std::optional<DeputyProcess> deputy_;
   bool capture_has_ended_ = false;
+  std::uint64_t incidents_ = 0;
+  Millis incident_at_{0};
 
   // Of the command.
   std::optional<Millis> told_to_end_at_;
   std::optional<Millis> ended_at_;
+  bool was_told_to_end_ = false;
   bool has_failed_ = false;
+  bool has_said_farewell_ = false;
 };
 
 }  // namespace

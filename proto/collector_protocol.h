@@ -16,12 +16,13 @@
 namespace tfprof::collector_protocol {
 
 // Covers this file and the ring's layout.
-inline constexpr std::uint32_t kVersion = 3;
+inline constexpr std::uint32_t kVersion = 4;
 inline constexpr const char* kSocketVariable = "TFPROF_AGENT_SOCKET";
 // The path of the injected library, for include/tfprof.h.
 inline constexpr const char* kLibraryVariable = "TFPROF_LIBRARY";
 // Needed before the process has connected.
-inline constexpr const char* kTimeWindowsVariable = "TFPROF_TIME_WINDOWS";
+inline constexpr const char* kAttachEarlyVariable = "TFPROF_ATTACH_EARLY";
+inline constexpr const char* kLookBackVariable = "TFPROF_LOOK_BACK";
 inline constexpr const char* kStepFunctionVariable = "TFPROF_STEP_FUNCTION";
 inline constexpr const char* kKeepProfilerVariable =
     "TFPROF_KEEP_SCRIPT_PROFILER";
@@ -30,7 +31,19 @@ inline constexpr std::size_t kMaxWindows = 256;
 inline constexpr std::uint32_t kNoWindow = UINT32_MAX;
 
 // Ids number the config's windows by steps, then those by time, and then the
-// requests of the script itself.
+// requests of the script itself. From here on, they are of those that the
+// aggregator adds while the job runs.
+inline constexpr std::uint32_t kFirstLiveWindow = 1U << 29;
+// And from here, of those that fill the time between all others for a
+// look-back.
+inline constexpr std::uint32_t kFirstBackgroundWindow = 1U << 30;
+constexpr bool IsLive(std::uint32_t id) {
+  return id >= kFirstLiveWindow && id < kFirstBackgroundWindow;
+}
+constexpr bool IsBackground(std::uint32_t id) {
+  return id >= kFirstBackgroundWindow && id != kNoWindow;
+}
+
 struct Window {
   std::uint32_t id;
   // Steps, or milliseconds since the job's start.
@@ -77,6 +90,7 @@ struct Welcome {
   WindowList step_windows;
   WindowList time_windows;
   std::uint32_t next_script_window;
+  std::uint32_t looks_back;
 };
 
 enum class PacketKind : std::uint32_t {
@@ -102,12 +116,16 @@ enum class PacketKind : std::uint32_t {
   kStepSource,
   // Comes with the descriptor of a file that holds a GraphDef.
   kGraph,
+  // Answers the ring's `stack_round`, which `window` repeats. It comes with the
+  // descriptor of a file of stacks, if there are any, and with `thread`.
+  kStacks,
 };
 
 struct Packet {
   PacketKind kind;
   std::uint32_t window;
   std::int64_t wall_ns;
+  std::uint64_t thread;  // The pthread_t of the one that trains.
   std::uint32_t other_window;
   Claim claim;
   std::array<char, 496> text;  // Ends with a zero byte.

@@ -20,6 +20,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -47,6 +48,55 @@ struct LossCounters {
   std::atomic<std::uint64_t> gpu_unreadable;
 };
 
+// The latest entries of a list that only grows, with one writer. It fills in an
+// entry and then stores `count` (release), which the reader loads (acquire). A
+// reader that is far behind skips what may be overwritten while it reads.
+template <typename Entry, std::size_t kSlots>
+class RecentEntries {
+ public:
+  void Append(const Entry& entry) {
+    const std::uint64_t count = count_.load(std::memory_order_relaxed);
+    const auto words = std::bit_cast<std::array<std::uint64_t, kWords>>(entry);
+    for (std::size_t i = 0; i < kWords; ++i)
+      slots_[count % kSlots][i].store(words[i], std::memory_order_relaxed);
+    count_.store(count + 1, std::memory_order_release);
+  }
+
+  // Passes on those from `next` on, and moves that to the end.
+  template <typename Use>
+  void Read(std::uint64_t& next, Use use) const {
+    const std::uint64_t count = count_.load(std::memory_order_acquire);
+    if (count - next > kSlots / 2) next = count - kSlots / 2;
+    for (; next != count; ++next) {
+      std::array<std::uint64_t, kWords> words{};
+      for (std::size_t i = 0; i < kWords; ++i)
+        words[i] = slots_[next % kSlots][i].load(std::memory_order_relaxed);
+      use(std::bit_cast<Entry>(words));
+    }
+  }
+
+ private:
+  static constexpr std::size_t kWords = sizeof(Entry) / sizeof(std::uint64_t);
+  std::atomic<std::uint64_t> count_;
+  std::array<std::array<std::atomic<std::uint64_t>, kWords>, kSlots> slots_;
+};
+
+// Of every execution, also outside windows.
+struct StepTime {
+  std::uint64_t last_step;
+  std::uint64_t duration_ns;
+  std::uint32_t steps;
+  // It has a known reason to be slow, such as the start of an epoch.
+  std::uint32_t is_excused;
+};
+
+struct LiveWindow {
+  std::uint32_t id;
+  std::uint32_t is_by_time;
+  std::uint64_t first;
+  std::uint64_t last;
+};
+
 struct alignas(kCacheLineBytes) Header {
   std::atomic<std::uint64_t> steps_done;
   // By this host's raw clock, for windows by time. The agent sets it once the
@@ -54,6 +104,10 @@ struct alignas(kCacheLineBytes) Header {
   std::atomic<std::int64_t> job_start_raw_ns;
   // By window, modulo kLossSlots. Writers add; the agent exchanges with zero.
   std::array<LossCounters, kLossSlots> losses;
+  // The agent changes it to ask for the process's stacks.
+  std::atomic<std::uint32_t> stack_round;
+  RecentEntries<LiveWindow, 256> live_windows;  // From the agent.
+  RecentEntries<StepTime, 8192> step_times;     // To the agent.
 };
 
 enum class Ownership : std::uint32_t { kFree, kOwned, kSealed };

@@ -1,6 +1,7 @@
 #include "aggregator/job/intake.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,9 +19,9 @@ constexpr std::uint32_t kMaxTasks = 1 << 20;
 // Long enough for most of a round to come in.
 constexpr Millis kClocksDelay(200);
 
-Window WindowOf(const wire::WindowState& state) {
+Window WindowIn(const wire::WindowState& state) {
   return {state.range().first(), state.range().last(),
-          static_cast<Window::Kind>(state.kind())};
+          static_cast<Window::Kind>(state.kind()), state.live_id()};
 }
 
 }  // namespace
@@ -43,6 +44,7 @@ absl::StatusOr<std::unique_ptr<Intake>> Intake::Resume(
   settings.set_task_count(std::min(settings.task_count(), kMaxTasks));
   auto intake = std::make_unique<Intake>(directory, std::move(settings));
   intake->Replay(records);
+  intake->step_times_.Resume();
   return intake;
 }
 
@@ -51,12 +53,16 @@ Intake::Intake(const JobDirectory& directory, wire::JobSettings settings)
       journal_(directory),
       roster_(settings_),
       job_(settings_.task_count(), Millis(settings_.timeout_ms())),
+      live_(directory,
+            [this](const wire::JobRecord& record) { Record(record); }),
+      step_times_(
+          analysis::StepTimesFolder(directory.logdir(), settings_.job())),
       windows_(
           directory, settings_,
-          {.describe_job = [this] { return DescribeJob(); },
+          {.describe = std::bind_front(&Intake::Describe, this),
            .record =
-               [this](wire::WindowState state) { Record(std::move(state)); }}) {
-}
+               [this](wire::WindowState state) { Record(std::move(state)); },
+           .published = std::bind_front(&Intake::FinishLive, this)}) {}
 
 void Intake::Replay(const std::vector<wire::JobRecord>& records) {
   std::vector<Roster::Agent>& agents = roster_.agents();
@@ -66,6 +72,11 @@ void Intake::Replay(const std::vector<wire::JobRecord>& records) {
   std::map<std::uint32_t, wire::WindowState> states;
   for (const wire::JobRecord& record : records) {
     if (record.has_hello()) Join(record.hello(), now_);
+    live_.Replay(record);
+    if (const Window* added = live_.Find(record.live_window().id()))
+      job_.Expect(*added);
+    if (const Window* finished = live_.Find(record.live_outcome().id()))
+      job_.Forget(*finished);
     if (record.has_note()) notices_.insert(record.note());
     if (record.has_settled_start()) settled_start_ = record.settled_start();
     if (const auto& accepted = record.accepted();
@@ -83,13 +94,13 @@ void Intake::Replay(const std::vector<wire::JobRecord>& records) {
       acknowledge(task, state.acknowledged(task));
     }
     if (state.stage() == wire::WindowState::COMPLETE)
-      job_.Drop(job_.Leader(WindowOf(state)));
+      job_.Drop(job_.Leader(WindowIn(state)));
   }
   const wire::ClockSamples clocks = journal_.ReadClocks();
   for (const wire::ClockSample& sample : clocks.samples())
     windows_.Store(sample);
   for (const auto& [number, state] : states) {
-    const Window leader = job_.Leader(WindowOf(state));
+    const Window leader = job_.Leader(WindowIn(state));
     windows_.Adopt(state, leader, job_.Members(leader));
   }
   windows_.AdoptOthers();
@@ -134,7 +145,7 @@ Window Intake::Open(std::uint32_t task, std::uint32_t window, Millis now) {
   wire::Report stub;
   stub.mutable_batch()->set_window(window);
   if (Apply(task, stub, now)) Record(task, stub);
-  return job_.Leader(roster_.agents()[task].WindowOf(window));
+  return job_.Leader(WindowFor(task, window));
 }
 
 bool Intake::AcceptStub(std::uint32_t task, const wire::AgentMessage& message,
@@ -175,8 +186,8 @@ void Intake::Accept(std::uint32_t task, const wire::Report& report,
   Record(task, report);
   if (report.has_windows_joined()) {
     windows_.Merge(
-        job_.Leader(agent.WindowOf(report.windows_joined().window())),
-        job_.Leader(agent.WindowOf(report.windows_joined().into())));
+        job_.Leader(WindowFor(task, report.windows_joined().window())),
+        job_.Leader(WindowFor(task, report.windows_joined().into())));
   }
   Apply(task, report, now);
   if (report.has_stop_notice()) Notice(report.stop_notice());
@@ -188,10 +199,9 @@ void Intake::Accept(std::uint32_t task, const wire::Report& report,
 }
 
 bool Intake::Apply(std::uint32_t task, const wire::Report& report, Millis now) {
-  const Roster::Agent& agent = roster_.agents()[task];
   switch (report.report_case()) {
     case wire::Report::kBatch:
-      return job_.BatchArrived(task, agent.WindowOf(report.batch().window()),
+      return job_.BatchArrived(task, WindowFor(task, report.batch().window()),
                                false, now);
     case wire::Report::kStopNotice:
       job_.StoppedCounting();
@@ -206,11 +216,11 @@ bool Intake::Apply(std::uint32_t task, const wire::Report& report, Millis now) {
       job_.EndCapture(task, now);
       break;
     case wire::Report::kWindowDone:
-      job_.Close(task, agent.WindowOf(report.window_done()), now);
+      job_.Close(task, WindowFor(task, report.window_done()), now);
       break;
     case wire::Report::kWindowsJoined:
-      job_.Merge(task, agent.WindowOf(report.windows_joined().window()),
-                 agent.WindowOf(report.windows_joined().into()));
+      job_.Merge(task, WindowFor(task, report.windows_joined().window()),
+                 WindowFor(task, report.windows_joined().into()));
       break;
     case wire::Report::kFailure:
       if (tasks_by_failure_.size() < kMaxNotices) {
@@ -229,9 +239,10 @@ void Intake::Store(const wire::ClockSample& sample) {
   if (!clocks_due_at_) clocks_due_at_ = now_ + kClocksDelay;
 }
 
-void Intake::StoreSettledStart(const wire::ClockPair& start) {
+void Intake::StoreSettledStart(const ClockPair& start) {
   wire::JobRecord record;
-  *record.mutable_settled_start() = start;
+  record.mutable_settled_start()->set_wall_ns(start.wall_ns);
+  record.mutable_settled_start()->set_raw_ns(start.raw_ns);
   Record(record);
 }
 
@@ -250,6 +261,16 @@ void Intake::Advance(Millis now) {
   for (const Window& window : job_.TakeCompleteWindows(now)) {
     windows_.Complete(window, job_.Members(window), now);
   }
+  // Those that no rank has sent anything for, or will.
+  std::set<Window> empty;
+  for (const wire::LiveWindow& each : live_.unfinished()) {
+    const Window window = WindowOf(each);
+    if (!job_.IsExpected(window, now) &&
+        !windows_.IsCollecting(job_.Leader(window)) &&
+        !windows_.IsPublishing(window))
+      empty.insert(window);
+  }
+  if (!empty.empty()) FinishLive(empty);
   if (clocks_due_at_ && now >= *clocks_due_at_) {
     clocks_due_at_.reset();
     journal_.WriteClocks(windows_.recent_samples());
@@ -306,13 +327,32 @@ void Intake::Record(const wire::JobRecord& record) {
   journal_.Append(record).IgnoreError();
 }
 
-wire::WindowInfo Intake::DescribeJob() const {
+Window Intake::WindowFor(std::uint32_t task, std::uint32_t id) const {
+  const Window* live = live_.Find(id);
+  return live != nullptr ? *live : roster_.agents()[task].WindowOf(id);
+}
+
+void Intake::FinishLive(const std::set<Window>& members,
+                        const Publication& publication,
+                        const std::vector<std::string>& lines) {
+  for (const Window& member : members) {
+    if (member.live_id != 0) job_.Forget(member);
+  }
+  live_.Finish(members, publication, lines,
+               roster_.first_hello().live().kept_runs());
+}
+
+wire::WindowInfo Intake::Describe(const std::set<Window>& members) const {
   wire::WindowInfo info;
   info.set_job(settings_.job());
   info.set_world_size(settings_.task_count());
   info.set_reference_host(settings_.reference_host());
   *info.mutable_traced_ranks() = roster_.first_hello().traced_ranks();
   for (const std::string& host : roster_.Hosts()) info.add_hosts(host);
+  live_.Describe(members, info);
+  if (!members.empty())
+    info.mutable_step_times()->Add(step_times_.entries().begin(),
+                                   step_times_.entries().end());
   info.mutable_notes()->Add(notices_.begin(), notices_.end());
   info.mutable_causes()->Add(causes_.begin(), causes_.end());
   for (const auto& [failure, tasks] : tasks_by_failure_) {

@@ -13,8 +13,10 @@
 #include "absl/strings/string_view.h"
 #include "aggregator/job/job_journal.h"
 #include "aggregator/job/job_state.h"
+#include "aggregator/job/live_windows.h"
 #include "aggregator/job/roster.h"
 #include "aggregator/job/window_pipeline.h"
+#include "analysis/step_times.h"
 #include "base/job_directory.h"
 #include "proto/journal.pb.h"
 
@@ -37,11 +39,15 @@ class Intake {
                                        const wire::AgentMessage& message,
                                        absl::string_view payload, Millis now);
   void Store(const wire::ClockSample& sample);
-  void StoreSettledStart(const wire::ClockPair& start);
+  void StoreSettledStart(const ClockPair& start);
   // For the job's log, once, and for the summaries.
   void Notice(const std::string& text);
   // For the summaries of runs that are incomplete.
   void AddCause(std::string text) { causes_.insert(std::move(text)); }
+
+  void AddLiveWindow(wire::LiveWindow window) {
+    job_.Expect(WindowOf(live_.Add(std::move(window))));
+  }
 
   // From now on, a batch that cannot be stored is not counted as lost: it and
   // all later reports are refused, and `refusal` says why.
@@ -60,6 +66,8 @@ class Intake {
   bool is_closed() const { return is_closed_; }
   bool is_at_cap() const { return is_at_cap_; }
   Roster& roster() { return roster_; }
+  const LiveWindows& live() const { return live_; }
+  analysis::StepTimesLog& step_times() { return step_times_; }
   JobState& job() { return job_; }
   WindowPipeline& windows() { return windows_; }
 
@@ -80,12 +88,18 @@ class Intake {
   void Record(wire::WindowState state);
   void Record(const wire::JobRecord& record);
   void CompareConfigs();
-  wire::WindowInfo DescribeJob() const;
+  Window WindowFor(std::uint32_t task, std::uint32_t id) const;
+  void FinishLive(const std::set<Window>& members,
+                  const Publication& publication = {},
+                  const std::vector<std::string>& lines = {});
+  wire::WindowInfo Describe(const std::set<Window>& members) const;
 
   const wire::JobSettings settings_;
   JobJournal journal_;
   Roster roster_;
   JobState job_;
+  LiveWindows live_;
+  analysis::StepTimesLog step_times_;
   Millis now_{0};
   std::set<std::string> notices_;
   std::set<std::string> causes_;

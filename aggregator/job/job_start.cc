@@ -43,16 +43,10 @@ void JobStart::Tell(const std::string& host, wire::AggregatorMessage& message) {
   if (!is_settled()) return;
   if (host == reference_host_)
     return message.set_job_start_raw_ns(start_.raw_ns);
-  if (!model_) {
-    std::vector<wire::ClockSample> all;
-    for (const auto& [name, samples] : samples_)
-      all.insert(all.end(), samples.begin(), samples.end());
-    model_.emplace(reference_host_, all);
-  }
   const auto samples = samples_.find(host);
   const std::int64_t latest_ns =
       samples != samples_.end() ? samples->second.back().raw_ns() : 0;
-  const std::optional<HostClock> clock = model_->ClockOf(host, latest_ns);
+  const std::optional<HostClock> clock = Model().ClockOf(host, latest_ns);
   if (!clock) return message.set_job_start_wall_ns(start_.wall_ns);
   // With the offset that drift will have brought about by the next edge.
   const std::int64_t edge_ns =
@@ -61,16 +55,43 @@ void JobStart::Tell(const std::string& host, wire::AggregatorMessage& message) {
                                clock->At(edge_ns).raw_offset_ns);
 }
 
+std::uint64_t JobStart::ElapsedMs() const {
+  return std::max<std::int64_t>(RawNs() + reference_ahead_ns_ - start_.raw_ns,
+                                0) /
+         kNsPerMs;
+}
+
+std::optional<std::int64_t> JobStart::ErrorBoundNs() {
+  std::optional<std::int64_t> worst;
+  for (const auto& [host, samples] : samples_) {
+    const std::int64_t latest_ns = samples.back().raw_ns();
+    if (const std::optional<HostClock> clock = Model().ClockOf(host, latest_ns))
+      worst = std::max(worst.value_or(0), clock->At(latest_ns).error_ns);
+  }
+  return worst;
+}
+
+const ClockModel& JobStart::Model() {
+  if (!model_) {
+    std::vector<wire::ClockSample> all;
+    for (const auto& [name, samples] : samples_)
+      all.insert(all.end(), samples.begin(), samples.end());
+    model_.emplace(reference_host_, all);
+  }
+  return *model_;
+}
+
 std::int64_t JobStart::NextEdgeNs() const {
-  const std::int64_t now_ns = RawNs() + reference_ahead_ns_;
+  const std::uint64_t now_ms = ElapsedMs();
+  std::optional<std::uint64_t> next_ms;
   for (const Window& window : windows_) {
     for (const std::uint64_t edge_ms : {window.first, window.last}) {
-      const std::int64_t edge_ns =
-          start_.raw_ns + static_cast<std::int64_t>(edge_ms) * kNsPerMs;
-      if (edge_ns > now_ns) return edge_ns;
+      if (edge_ms > now_ms)
+        next_ms = std::min(next_ms.value_or(edge_ms), edge_ms);
     }
   }
-  return now_ns;
+  return start_.raw_ns +
+         static_cast<std::int64_t>(next_ms.value_or(now_ms)) * kNsPerMs;
 }
 
 }  // namespace tfprof::aggregator

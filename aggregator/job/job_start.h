@@ -37,10 +37,16 @@ class JobStart {
   }
   void AddSample(const wire::ClockSample& sample);
 
+  // Milliseconds from the start until now.
+  std::uint64_t ElapsedMs() const;
+  // The worst of the hosts' at their latest measurements. Empty without any.
+  std::optional<std::int64_t> ErrorBoundNs();
+
   // Does nothing until it is settled.
   void Tell(const std::string& host, wire::AggregatorMessage& message);
 
  private:
+  const ClockModel& Model();
   // By the reference host's raw clock.
   std::int64_t NextEdgeNs() const;
 

@@ -66,6 +66,22 @@ void JobState::Close(std::uint32_t task, const Window& window, Millis now) {
   progress.steps_at_close = tasks_[task].steps_done;
 }
 
+void JobState::Expect(const Window& window) {
+  for (Task& task : tasks_) {
+    if (!task.is_untraced) task.unclosed.insert(window);
+  }
+}
+
+void JobState::Forget(const Window& window) {
+  for (Task& task : tasks_) task.unclosed.erase(window);
+}
+
+bool JobState::IsExpected(const Window& window, Millis now) const {
+  return std::ranges::any_of(tasks_, [&](const Task& task) {
+    return !IsGone(task, now) && task.unclosed.contains(window);
+  });
+}
+
 void JobState::Merge(std::uint32_t task, const Window& window,
                      const Window& into) {
   tasks_[task].unclosed.insert(into);

@@ -26,6 +26,10 @@ class JobState {
   bool BatchArrived(std::uint32_t task, const Window& window, bool closes,
                     Millis now);
   void Close(std::uint32_t task, const Window& window, Millis now);
+  // For a window that is added while the job runs, and once that is finished.
+  void Expect(const Window& window);
+  void Forget(const Window& window);
+  bool IsExpected(const Window& window, Millis now) const;
   void SetUntraced(std::uint32_t task) { tasks_[task].is_untraced = true; }
   // The task sends no more events, although it runs on.
   void EndCapture(std::uint32_t task, Millis now);
@@ -69,6 +73,9 @@ class JobState {
   bool failed(std::uint32_t task) const { return tasks_[task].failed; }
   std::uint64_t steps_of(std::uint32_t task) const {
     return tasks_[task].steps_done;
+  }
+  bool is_untraced(std::uint32_t task) const {
+    return tasks_[task].is_untraced;
   }
   std::uint64_t most_steps() const;
   // Those of the config, of all tasks.

@@ -5,8 +5,33 @@
 
 namespace tfprof::aggregator {
 
+Window WindowOf(const wire::LiveWindow& window) {
+  return {window.range().first(), window.range().last(),
+          window.kind() == wire::LiveWindow::TIME ? Window::Kind::kTime
+          : window.kind() == wire::LiveWindow::LOOK_BACK
+              ? Window::Kind::kLookBack
+              : Window::Kind::kSteps,
+          window.id()};
+}
+
+const char* NameOf(wire::Trigger trigger) {
+  switch (trigger) {
+    case wire::EVERY:
+      return "every";
+    case wire::SLOW_STEP:
+      return "slow_step";
+    case wire::CRASH:
+      return "crash";
+    case wire::HANG:
+      return "hang";
+    default:
+      return "capture";
+  }
+}
+
 std::string TextOf(const Window& window) {
-  if (window.kind == Window::Kind::kSteps)
+  if (window.kind == Window::Kind::kSteps ||
+      window.kind == Window::Kind::kLookBack)
     return StepsText(window.first, window.last);
   if (window.kind == Window::Kind::kScript) return "the script's own request";
   return absl::StrCat(

@@ -114,7 +114,7 @@ void WindowPipeline::Complete(const Window& window, std::set<Window> members,
   Entry& entry = held_.emplace_back(std::move(node.mapped()));
   entry.members = std::move(members);
   entry.complete_at = now;
-  entry.last_reports = callbacks_.describe_job().last_reports();
+  entry.last_reports = callbacks_.describe({}).last_reports();
   Record(entry, State::COMPLETE);
 }
 
@@ -123,6 +123,14 @@ std::vector<Window> WindowPipeline::collecting() const {
   windows.reserve(collecting_.size());
   for (const auto& [window, entry] : collecting_) windows.push_back(window);
   return windows;
+}
+
+bool WindowPipeline::IsPublishing(const Window& window) const {
+  const auto has_it = [&](const Entry& entry) {
+    return entry.members.contains(window);
+  };
+  return std::ranges::any_of(held_, has_it) ||
+         std::ranges::any_of(queued_, has_it);
 }
 
 std::optional<Millis> WindowPipeline::awaiting_clocks() const {
@@ -172,6 +180,7 @@ WindowPipeline::Entry& WindowPipeline::EntryOf(const Window& window) {
   state.mutable_range()->set_first(window.first);
   state.mutable_range()->set_last(window.last);
   state.set_kind(static_cast<std::uint32_t>(window.kind));
+  state.set_live_id(window.live_id);
   numbers_.insert(state.number());
   Entry& entry = collecting_.emplace(window, MakeEntry(state)).first->second;
   Record(entry, State::COLLECTING);
@@ -240,7 +249,7 @@ void WindowPipeline::FinishPublishing() {
   const absl::StatusOr<Publication> result = result_.get();
   Entry entry = std::move(queued_.front());
   queued_.pop_front();
-  const wire::WindowInfo job = callbacks_.describe_job();
+  const wire::WindowInfo job = callbacks_.describe({});
   const std::vector<std::string> lines = ReportOn(
       result, request_,
       entry.members.empty() ? "a window" : TextOf(*entry.members.begin()),
@@ -259,6 +268,7 @@ void WindowPipeline::FinishPublishing() {
     if (!entry.members.empty()) Record(entry, State::GONE);
     RemoveWindow(entry.journal.folder());
   }
+  callbacks_.published(entry.members, result.value_or(Publication()), lines);
   if (!lines.empty() || result->was_resumed) reported_.merge(entry.members);
 }
 
@@ -271,7 +281,7 @@ void WindowPipeline::Check(const absl::Status& journal_status) {
 }
 
 wire::WindowInfo WindowPipeline::InfoOf(const std::set<Window>& members) const {
-  wire::WindowInfo info = callbacks_.describe_job();
+  wire::WindowInfo info = callbacks_.describe(members);
   info.clear_last_reports();
   info.set_clock_method(clock_method_);
   info.mutable_steps();
@@ -280,9 +290,10 @@ wire::WindowInfo WindowPipeline::InfoOf(const std::set<Window>& members) const {
       info.set_by_script(true);
       continue;
     }
+    if (member.kind == Window::Kind::kLookBack) info.set_is_look_back(true);
     wire::StepRange& range =
-        *(member.kind == Window::Kind::kSteps ? info.mutable_steps()
-                                              : info.mutable_time());
+        *(member.kind == Window::Kind::kTime ? info.mutable_time()
+                                             : info.mutable_steps());
     if (range.last() == 0) range.set_first(member.first);
     range.set_last(std::max(range.last(), member.last));
   }

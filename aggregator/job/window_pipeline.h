@@ -29,10 +29,15 @@ namespace tfprof::aggregator {
 class WindowPipeline {
  public:
   struct Callbacks {
-    // All about the job, but what asks for the window and the clock method.
-    std::function<wire::WindowInfo()> describe_job;
+    // All about the job, and why it has added those of these windows that it
+    // has.
+    std::function<wire::WindowInfo(const std::set<Window>&)> describe;
     // For the job's journal.
     std::function<void(wire::WindowState)> record;
+    // With what the job's log has said about them.
+    std::function<void(const std::set<Window>&, const Publication&,
+                       const std::vector<std::string>& lines)>
+        published;
   };
 
   WindowPipeline(JobDirectory directory, const wire::JobSettings& settings,
@@ -65,6 +70,11 @@ class WindowPipeline {
 
   // The leading windows that are not complete.
   std::vector<Window> collecting() const;
+  // Whether it is one of those that are complete, and not yet published.
+  bool IsPublishing(const Window& window) const;
+  bool IsCollecting(const Window& leader) const {
+    return collecting_.contains(leader);
+  }
   // When the latest window that waits for the clocks was complete.
   std::optional<Millis> awaiting_clocks() const;
   // Moves on the windows that `is_measured` accepts, by that time, and reports

@@ -142,6 +142,35 @@ bool NarrowRank(std::uint64_t first, std::uint64_t last, RankIndex& rank) {
   return true;
 }
 
+// What was kept for a look-back starts and ends anywhere. An unfinished step at
+// its end stays, as that is where a rank has crashed or hangs.
+void CutToSteps(const wire::StepRange& steps, HostIndex& host) {
+  for (auto entry = host.ranks.begin(); entry != host.ranks.end();) {
+    RankIndex& rank = entry->second;
+    // An execution of several steps is taken whole.
+    const auto first =
+        std::ranges::find_if(rank.steps, [&](const ring::StepBody& step) {
+          return step.first + step.count > steps.first();
+        });
+    if (first == rank.steps.end() ||
+        !NarrowRank(first->first, steps.last(), rank)) {
+      entry = host.ranks.erase(entry);
+      continue;
+    }
+    ++entry;
+    rank.earliest_wall_ns = rank.from_ns = rank.steps.front().start_ns;
+    std::erase_if(rank.usage, [&](const auto& sample) {
+      return sample.wall_ns() < rank.from_ns;
+    });
+    KeepNeededBatches(rank);
+    // So that the losses of a batch count even if it reaches beyond the steps.
+    for (BatchEntry& batch : rank.batches)
+      batch.sent_ns =
+          std::max(rank.from_ns, std::min(batch.sent_ns, rank.until_ns - 1));
+    rank.produced = rank.Events() + rank.steps.size();
+  }
+}
+
 using BatchVisitor = std::function<void(const wire::Batch&, std::size_t journal,
                                         std::uint64_t offset)>;
 
@@ -265,6 +294,7 @@ absl::StatusOr<HostIndex> IndexHost(const std::vector<Path>& journals,
     std::sort(rank.clock_pairs.begin(), rank.clock_pairs.end(),
               [](const auto& a, const auto& b) { return a.raw_ns < b.raw_ns; });
   }
+  if (window.is_look_back()) CutToSteps(window.steps(), host);
   return host;
 }
 

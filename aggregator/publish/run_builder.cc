@@ -11,6 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "aggregator/job/window.h"
 #include "aggregator/publish/ordered_host.h"
 #include "aggregator/time/plausible.h"
 #include "analysis/graph_events.h"
@@ -178,6 +179,9 @@ void RunBuilder::StartSummary() {
   summary_.set_job(ValidUtf8(window_.info.job()));
   summary_.mutable_steps()->set_first(
       plan_.marks_whole_window ? 0 : std::numeric_limits<std::uint64_t>::max());
+  if (window_.info.trigger() != wire::NO_TRIGGER)
+    summary_.set_trigger(NameOf(window_.info.trigger()));
+  *summary_.mutable_step_times() = window_.info.step_times();
   summary_.set_requested_by_script(window_.info.by_script());
   if (const wire::StepRange& time = window_.info.time();
       window_.info.has_time()) {
@@ -264,6 +268,8 @@ void RunBuilder::AddSteps(const RankIndex& rank, TimeMap& time,
 
 summary::Steps RunBuilder::ExpectedSteps() const {
   summary::Steps steps = summary_.requested_steps();
+  // Each rank has what it had kept, and had reached.
+  if (window_.info.is_look_back()) return {};
   if (steps.last() == 0) return steps;
   steps.set_first(std::max(steps.first(), plan_.first_step));
   steps.set_last(std::min(steps.last(), plan_.last_step));

@@ -95,6 +95,12 @@ void WarnOfMissingRanks(const wire::WindowInfo& window,
                      ": the script did not ask for this window there. Choose "
                      "steps in the config to profile all ranks."));
   }
+  if (window.is_look_back()) {
+    return summary.add_warnings(absl::StrCat(
+        RanksText(missing),
+        ": these steps were not among those kept. If ranks are far apart in "
+        "their steps, raise `look_back` and `look_back_memory`."));
+  }
   std::set<std::string> hosts;
   for (const std::string& host : window.hosts()) hosts.insert(ValidUtf8(host));
   for (const summary::Rank& rank : summary.ranks()) hosts.erase(rank.host());

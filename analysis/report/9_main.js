@@ -1,7 +1,7 @@
 // Fills in the sections.
 
 const SECTIONS = {
-  overview, findings, "heat-map": heatMap, breakdown, timeline, memory, details,
+  overview, findings, "heat-map": heatMap, breakdown, timeline, memory, "whole-job": wholeJob, details,
   layers: () => timeTable("layers"), ops: () => timeTable("ops"), kernels: () => timeTable("kernels"),
 };
 

@@ -23,6 +23,11 @@ std::string PlanText(const agent::Config& config) {
   for (const agent::StepRange& range : config.time_windows)
     windows.push_back(
         TextOf(Window{range.first, range.last, Window::Kind::kTime}));
+  if (config.every_steps > 0)
+    windows.push_back("every " + Count(config.every_steps, "step"));
+  if (config.look_back_steps > 0)
+    windows.push_back("a look-back of " +
+                      Count(config.look_back_steps, "step"));
   return windows.empty() ? "no planned window" : absl::StrJoin(windows, ", ");
 }
 

@@ -67,9 +67,9 @@ void Tracer::Start(std::uint32_t window) {
   Prepare(window);
   const Lock lock(mutex_);
   ClaimFor(window).has_begun = true;
-  last_window_begun_ = window == last_windows_[0] ||
-                       window == last_windows_[1] ||
-                       window == first_script_window_;
+  last_window_begun_ =
+      window == last_windows_[0] || window == last_windows_[1] ||
+      window == first_script_window_ || collector_protocol::IsLive(window);
   if (!problem_.empty()) Report(problem_);
   decoder_.SetRecording(window, true);
 }

@@ -37,6 +37,7 @@ absl::StatusOr<std::vector<StepRange>> WindowsOf(
     const std::vector<std::string>& flags) {
   std::vector<StepRange> ranges;
   for (const std::string& flag : flags) {
+    if (flag == "none") continue;
     TFPROF_ASSIGN_OR_RETURN(const std::vector<StepRange> parsed,
                             ParseStepRanges(flag));
     ranges.insert(ranges.end(), parsed.begin(), parsed.end());
@@ -53,7 +54,7 @@ Runs COMMAND and profiles some of its training steps. Start one agent for each
 rank, under srun or mpirun, or one alone.
 
   --steps RANGE   steps to profile, counted from 1 (default 10-20); repeat it
-                  for several windows
+                  for several windows, or write none and use `tfprof capture`
   --logdir DIR    where the profile goes, on a file system that all nodes share
                   (default logs); %j stands for the job's id
   --external-aggregator

@@ -25,6 +25,8 @@ std::map<std::string, std::string> SharedSettings(const Config& config) {
           {"buffer", NumberText(config.buffer_bytes)},
           {"capture", NumberText(config.public_capture_only)},
           {"clock", NumberText(config.align_over_mpi)},
+          {"every", NumberText(config.every_steps)},
+          {"look_back", NumberText(config.look_back_steps)},
           {"gpu", NumberText(config.gpu)},
           {"gpu_detach", NumberText(config.gpu_detach)},
           {"host_tracer_level", NumberText(config.host_tracer_level)},

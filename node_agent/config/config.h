@@ -22,6 +22,16 @@ struct Config {
   // In milliseconds since the job's start. In order, and not overlapping.
   std::vector<StepRange> time_windows;
   bool windows_are_default = true;
+  std::uint64_t every_steps = 0;  // For no periodic windows.
+  std::uint64_t every_length = 10;
+  std::uint64_t kept_runs = 5;        // 0 for all.
+  std::uint64_t look_back_steps = 0;  // For none.
+  std::uint64_t look_back_bytes = std::uint64_t{64} << 20;
+  double slow_step_factor = 3;  // 0 for off.
+  Millis trigger_pause = std::chrono::minutes(5);
+  // Ahead of NCCL's watchdog, which ends a job after 10 minutes. 0 for off.
+  Millis hang_timeout = std::chrono::minutes(5);
+  bool sets_hang_timeout = false;
   std::vector<StepRange> ranks;  // Empty for all.
   std::string step_function;
   bool keep_script_profiler = false;
@@ -41,6 +51,11 @@ struct Config {
   Millis timeout = std::chrono::seconds(60);
   std::uint64_t max_file_bytes = std::uint64_t{256} << 20;
   std::uint64_t max_output_bytes = 0;  // For no cap.
+
+  // Whether a process is of use before it makes steps, or if it never does.
+  bool AttachesEarly() const {
+    return !time_windows.empty() || windows.empty() || sets_hang_timeout;
+  }
 };
 
 // The values that all tasks should agree on, by key. Paths may differ by node.

@@ -11,108 +11,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "node_agent/config/entries.h"
 #include "node_agent/config/values.h"
 #include "node_agent/config/yaml_document.h"
 
 namespace tfprof::agent {
 namespace {
-
-// One `key: value` of the file.
-struct Entry {
-  std::string key;
-  int line;
-  YAML::Node value;
-};
-
-template <typename T>
-absl::StatusOr<T> At(int line, absl::StatusOr<T> result) {
-  if (!result.ok()) return ErrorAt(line, result.status().message());
-  return result;
-}
-
-absl::StatusOr<std::vector<Entry>> EntriesOf(
-    const YAML::Node& map, const std::vector<absl::string_view>& known_keys) {
-  std::vector<Entry> entries;
-  std::map<std::string, int> first_lines;
-  for (const auto& pair : map) {
-    Entry entry{pair.first.Scalar(), LineOf(pair.first), pair.second};
-    if (std::count(known_keys.begin(), known_keys.end(), entry.key) == 0) {
-      const absl::string_view guess = ClosestWord(entry.key, known_keys);
-      return ErrorAt(
-          entry.line,
-          absl::StrCat("unknown key `", entry.key, "`",
-                       guess.empty()
-                           ? absl::StrCat(". Use one of: ",
-                                          absl::StrJoin(known_keys, ", "), ".")
-                           : absl::StrCat("; did you mean `", guess, "`?")));
-    }
-    if (const auto [first, is_new] = first_lines.emplace(entry.key, entry.line);
-        !is_new) {
-      return ErrorAt(entry.line,
-                     absl::StrCat("`", entry.key, "` is already set on line ",
-                                  first->second, ". Remove one of the two."));
-    }
-    entries.push_back(std::move(entry));
-  }
-  return entries;
-}
-
-absl::StatusOr<std::string> TextOf(const Entry& entry) {
-  if (entry.value.IsScalar() && !entry.value.Scalar().empty() &&
-      !absl::StrContains(entry.value.Scalar(), '\0')) {
-    return entry.value.Scalar();
-  }
-  return ErrorAt(entry.line,
-                 absl::StrCat("`", entry.key,
-                              "` needs a single value. Write one after the "
-                              "colon, in quotes if it has special characters, "
-                              "or remove the line."));
-}
-
-absl::StatusOr<std::string> ChoiceOf(
-    const Entry& entry, const std::vector<absl::string_view>& choices) {
-  TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
-  std::string choice = absl::AsciiStrToLower(text);
-  if (std::count(choices.begin(), choices.end(), choice) != 0) return choice;
-  return ErrorAt(entry.line, absl::StrCat("`", entry.key, "` cannot be `", text,
-                                          "`. Write ",
-                                          absl::StrJoin(choices, " or "), "."));
-}
-
-// A program that rewrites a YAML file turns `on` and `off` into `true` and
-// `false`.
-absl::StatusOr<std::string> SwitchOf(
-    const Entry& entry, const std::vector<absl::string_view>& choices) {
-  if (bool is_on = false; YAML::convert<bool>::decode(entry.value, is_on)) {
-    return is_on ? "on" : "off";
-  }
-  return ChoiceOf(entry, choices);
-}
-
-absl::Status ReadSize(const Entry& entry, absl::string_view most,
-                      std::uint64_t& bytes) {
-  TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
-  TFPROF_ASSIGN_OR_RETURN(bytes, At(entry.line, ParseBytes(text)));
-  if (bytes >= 1'000'000 && bytes <= *ParseBytes(most)) return absl::OkStatus();
-  return ErrorAt(
-      entry.line,
-      absl::StrCat("`", entry.key, "` is out of range. Choose from 1MB to ",
-                   most, "."));
-}
-
-// A range, or a list of its two ends, as one text.
-absl::StatusOr<std::string> RangeTextOf(const Entry& entry) {
-  if (!entry.value.IsSequence()) return TextOf(entry);
-  std::vector<std::string> parts;
-  for (const auto& item : entry.value) {
-    TFPROF_ASSIGN_OR_RETURN(parts.emplace_back(),
-                            TextOf({entry.key, entry.line, item}));
-  }
-  return absl::StrCat("[", absl::StrJoin(parts, ", "), "]");
-}
 
 absl::Status AppendRanges(const Entry& entry, std::vector<StepRange>& ranges) {
   TFPROF_ASSIGN_OR_RETURN(const std::string text, RangeTextOf(entry));
@@ -166,6 +73,11 @@ absl::Status AppendTimeWindow(int line, const std::vector<Entry>& entries,
 absl::Status AppendWindow(const YAML::Node& item, Ranges& ranges) {
   if (!item.IsMap())
     return AppendRanges({"steps", LineOf(item), item}, ranges.steps);
+  if (item["every"]) {
+    return ErrorAt(LineOf(item),
+                   "`every` is no part of a window. Write it on a line of its "
+                   "own, as `every: 1000`.");
+  }
   TFPROF_ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                           EntriesOf(item, {"steps", "after", "for"}));
   if (item["after"] || item["for"])
@@ -199,6 +111,14 @@ class Reader {
         {"clock", &Reader::Clock},
         {"cupti", &Reader::Cupti},
         {"external_aggregator", &Reader::ExternalAggregator},
+        {"every", &Reader::Every},
+        {"every_length", &Reader::EveryLength},
+        {"hang_timeout", &Reader::HangTimeout},
+        {"keep", &Reader::Keep},
+        {"look_back", &Reader::LookBack},
+        {"look_back_memory", &Reader::LookBackMemory},
+        {"slow_step", &Reader::SlowStep},
+        {"trigger_pause", &Reader::TriggerPause},
         {"format", &Reader::Format},
         {"gpu", &Reader::Gpu},
         {"gpu_detach", &Reader::GpuDetach},
@@ -233,6 +153,18 @@ class Reader {
                        "Remove one of the two.");
       }
     }
+    for (const Entry& entry : entries) {
+      if (entry.key == "every" && config_.every_steps != 0 &&
+          config_.every_steps <= config_.every_length) {
+        return ErrorAt(
+            entry.line,
+            absl::StrCat("`every` must be more than `every_length`, which is ",
+                         config_.every_length, ". Change one of the two."));
+      }
+    }
+    if (config_.windows_are_default &&
+        config_.every_steps + config_.look_back_steps > 0)
+      config_.windows.clear();
     return config_;
   }
 
@@ -265,8 +197,7 @@ class Reader {
   }
 
   absl::Status MaxOutput(const Entry& entry) {
-    if (SwitchOf(entry, {"none"}).value_or("on") != "on")
-      return absl::OkStatus();
+    if (IsOff(entry)) return absl::OkStatus();
     return ReadSize(entry, "1000TB", config_.max_output_bytes);
   }
 
@@ -378,15 +309,55 @@ class Reader {
   }
 
   absl::Status Timeout(const Entry& entry) {
+    return ReadDuration(entry, "3s", "24h", config_.timeout);
+  }
+
+  absl::Status Every(const Entry& entry) {
+    if (IsOff(entry)) return absl::OkStatus();
+    return ReadCount(entry, "steps", 1'000'000'000, config_.every_steps);
+  }
+
+  absl::Status EveryLength(const Entry& entry) {
+    return ReadCount(entry, "steps", 1'000'000, config_.every_length);
+  }
+
+  absl::Status Keep(const Entry& entry) {
+    config_.kept_runs = 0;
+    if (ChoiceOf(entry, {"all"}).ok()) return absl::OkStatus();
+    return ReadCount(entry, "runs", 1'000'000, config_.kept_runs);
+  }
+
+  absl::Status LookBack(const Entry& entry) {
+    if (IsOff(entry)) return absl::OkStatus();
+    return ReadCount(entry, "steps", 100'000, config_.look_back_steps);
+  }
+
+  absl::Status LookBackMemory(const Entry& entry) {
+    return ReadSize(entry, "4GiB", config_.look_back_bytes);
+  }
+
+  absl::Status SlowStep(const Entry& entry) {
+    double& factor = config_.slow_step_factor = 0;
+    if (IsOff(entry)) return absl::OkStatus();
     TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
-    TFPROF_ASSIGN_OR_RETURN(config_.timeout,
-                            At(entry.line, ParseDuration(text)));
-    if (config_.timeout < std::chrono::seconds(3) ||
-        config_.timeout > std::chrono::hours(24)) {
-      return ErrorAt(entry.line,
-                     "`timeout` is out of range. Choose from 3s to 24h.");
-    }
-    return absl::OkStatus();
+    if (absl::SimpleAtod(absl::StripSuffix(text, "x"), &factor) &&
+        factor >= 1.1 && factor <= 1000)
+      return absl::OkStatus();
+    return ErrorAt(entry.line,
+                   "`slow_step` is a multiple of the median step. Write from "
+                   "1.1 to 1000, or `off`.");
+  }
+
+  absl::Status TriggerPause(const Entry& entry) {
+    return ReadDuration(entry, "1s", "168h", config_.trigger_pause);
+  }
+
+  absl::Status HangTimeout(const Entry& entry) {
+    config_.hang_timeout = Millis(0);
+    config_.sets_hang_timeout = !IsOff(entry);
+    return IsOff(entry)
+               ? absl::OkStatus()
+               : ReadDuration(entry, "3s", "168h", config_.hang_timeout);
   }
 
   absl::Status Windows(const Entry& entry) {
@@ -397,7 +368,10 @@ class Reader {
     }
     const YAML::Node& value = entry.value;
     Ranges ranges;
-    if (value.IsSequence() && value.size() > 0 && !IsPairOfNumbers(value)) {
+    if (IsOff(entry)) {
+      // No window is planned.
+    } else if (value.IsSequence() && value.size() > 0 &&
+               !IsPairOfNumbers(value)) {
       for (const auto& item : value) {
         TFPROF_RETURN_IF_ERROR(AppendWindow(item, ranges));
       }

@@ -179,7 +179,9 @@ void BatchBuilder::AddUsage(const wire::UsageSample& sample) {
 void BatchBuilder::AddHloModule(std::uint64_t program_id,
                                 absl::string_view name,
                                 absl::string_view bytes) {
-  if (bytes.empty() || !hlo_programs_.insert(program_id).second) return;
+  if (!takes_programs_ || bytes.empty() ||
+      !hlo_programs_.insert(program_id).second)
+    return;
   wire::HloModule& module = *batch_.add_hlo_modules();
   module.set_program_id(program_id);
   module.set_name(std::string(name));

@@ -48,6 +48,8 @@ class BatchBuilder {
   void AddUsage(const wire::UsageSample& sample);
   void AddHloModule(std::uint64_t program_id, absl::string_view name,
                     absl::string_view bytes);
+  // For a window of which only some batches are kept.
+  void LeaveOutPrograms() { takes_programs_ = false; }
   // Sets the counters back to zero.
   void TakeLosses(ring::LossCounters& counters);
   void AddGap(absl::string_view text);
@@ -86,6 +88,7 @@ class BatchBuilder {
   absl::flat_hash_set<std::uint64_t> hlo_programs_;
   std::optional<wire::ClockPair> latest_pair_;
   std::string signature_;
+  bool takes_programs_ = true;
 
   // Of the batch in the making.
   wire::Batch batch_;

@@ -39,13 +39,28 @@ void AddGraph(const File& file, BatchBuilder& builder) {
                        file.ReadAt(0, size).value_or(""));
 }
 
+wire::Stacks StacksOf(const protocol::Packet& packet, std::uint32_t rank,
+                      UniqueFd file) {
+  // The main thread comes last.
+  constexpr std::uint64_t kMaxBytes = std::uint64_t{64} << 10;
+  const File text(std::move(file), "the stacks");
+  const std::uint64_t size = text.Size().value_or(0);
+  wire::Stacks stacks;
+  stacks.set_round(packet.window);
+  stacks.set_rank(rank);
+  stacks.set_training_thread(packet.thread);
+  stacks.set_text(
+      text.ReadAt(size - std::min(size, kMaxBytes), kMaxBytes).value_or(""));
+  return stacks;
+}
+
 }  // namespace
 
 RankProcess::RankProcess(UniqueFd connection, RingReader ring,
                          const Applicant& applicant,
                          const RankProgress& earlier, const Config& config,
-                         ReportSink sink)
-    : ids_(config),
+                         const WindowIds& ids, ReportSink sink)
+    : ids_(ids),
       sink_(std::move(sink)),
       connection_(std::move(connection)),
       ring_(std::move(ring)),
@@ -58,15 +73,18 @@ RankProcess::RankProcess(UniqueFd connection, RingReader ring,
       .host_tracer_level = config.host_tracer_level,
       .public_capture_only = config.public_capture_only ? 1U : 0U,
       .gpu = GpuSettingsOf(config),
-      .next_script_window =
-          std::max(ids_.first_of_script(),
-                   earlier.closed.empty() ? 0 : *earlier.closed.rbegin() + 1)};
+      .next_script_window = ids_.first_of_script(),
+      .looks_back = config.look_back_steps > 0 ? 1U : 0U};
+  for (const WindowId id : earlier.closed) {
+    if (ids_.IsOfScript(id)) welcome.next_script_window = id + 1;
+  }
   for (WindowId id = 0; id < ids_.first_of_script(); ++id) {
     protocol::WindowList& list =
         ids_.IsBySteps(id) ? welcome.step_windows : welcome.time_windows;
     if (!earlier.closed.contains(id))
       list.windows.at(list.count++) = ids_.Get(id);
   }
+  PassOnLiveWindows();
   progress_.is_running = SendPacket(connection_.get(), welcome, ring_.fd());
 }
 
@@ -83,6 +101,8 @@ std::optional<protocol::Claim> RankProcess::ReadPackets() {
       Disconnect();
     } else if (packet.kind == protocol::PacketKind::kClaim) {
       return packet.claim;
+    } else if (packet.kind == protocol::PacketKind::kStacks) {
+      stacks_ = StacksOf(packet, applicant_.number.rank, std::move(file));
     } else {
       Handle(packet, std::move(file));
     }
@@ -108,6 +128,26 @@ void RankProcess::Poll(Millis now, bool read_ring) {
   for (auto& [window, builder] : builders_) {
     if (!IsTentative(window)) builder.Flush();
   }
+}
+
+void RankProcess::PassOnLiveWindows() {
+  for (const auto& [id, window] : ids_.live()) {
+    if (id <= latest_live_window_ || progress_.closed.contains(id)) continue;
+    ring_.view().header().live_windows.Append(window);
+    latest_live_window_ = id;
+  }
+}
+
+void RankProcess::ForgetWindow(WindowId window) {
+  progress_.closed.erase(window);
+  joined_by_time_.erase(window);
+}
+
+void RankProcess::FlushBackground() {
+  if (builders_.empty() || !protocol::IsBackground(builders_.rbegin()->first))
+    return;
+  ReadRing();
+  builders_.rbegin()->second.Flush();
 }
 
 void RankProcess::ReportStop(absl::string_view cause) {
@@ -192,6 +232,7 @@ void RankProcess::Handle(const protocol::Packet& packet, UniqueFd file) {
       ReportStop(text);
       break;
     case protocol::PacketKind::kClaim:
+    case protocol::PacketKind::kStacks:
       break;
   }
 }
@@ -246,6 +287,10 @@ void RankProcess::CloseWindow(WindowId window) {
   progress_.open.erase(window);
   if (!builder || IsTentative(window)) return;
   builder.mapped().Close();
+  if (protocol::IsBackground(window)) {
+    latest_closed_background_ = std::max(latest_closed_background_, window);
+    return;
+  }
   // The rank's next process can record the rest of a window by time.
   const std::int64_t elapsed_ns =
       RawNs() - ring_.view().header().job_start_raw_ns;
@@ -258,7 +303,12 @@ void RankProcess::CloseWindow(WindowId window) {
 BatchBuilder* RankProcess::BuilderOf(WindowId window) {
   if (const auto found = builders_.find(window); found != builders_.end())
     return &found->second;
-  if (window == protocol::kNoWindow || progress_.closed.contains(window) ||
+  const bool is_background = protocol::IsBackground(window);
+  const bool is_over = is_background ? window <= latest_closed_background_
+                                     : progress_.closed.contains(window) ||
+                                           (protocol::IsLive(window) &&
+                                            !ids_.live().contains(window));
+  if (window == protocol::kNoWindow || is_over ||
       builders_.size() >= kMaxOpenWindows) {
     return nullptr;
   }
@@ -274,8 +324,14 @@ BatchBuilder* RankProcess::BuilderOf(WindowId window) {
     *report.mutable_batch() = std::move(batch);
     sink_(std::move(report), std::move(payload));
   };
-  progress_.open.insert(window);
-  return &builders_.try_emplace(window, send, &wall_).first->second;
+  BatchBuilder& builder =
+      builders_.try_emplace(window, send, &wall_).first->second;
+  if (is_background) {
+    builder.LeaveOutPrograms();
+  } else {
+    progress_.open.insert(window);
+  }
+  return &builder;
 }
 
 void RankProcess::OnEvent(std::uint32_t window, const ring::EventBody& event,

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/clocks.h"
 #include "base/unique_fd.h"
@@ -44,7 +45,7 @@ class RankProcess : private RingReader::Visitor {
   // Welcomes it. `earlier` is how far the rank's earlier processes came.
   RankProcess(UniqueFd connection, RingReader ring, const Applicant& applicant,
               const RankProgress& earlier, const Config& config,
-              ReportSink sink);
+              const WindowIds& ids, ReportSink sink);
 
   int fd() const { return connection_.get(); }
   const Applicant& applicant() const { return applicant_; }
@@ -61,6 +62,21 @@ class RankProcess : private RingReader::Visitor {
   void Poll(Millis now, bool read_ring);
   void SetJobStart(std::int64_t raw_ns) {
     ring_.view().header().job_start_raw_ns = raw_ns;
+  }
+  bool is_recording() const { return !builders_.empty(); }
+  // Tells the process of those among the ids that it does not know yet.
+  void PassOnLiveWindows();
+  void ForgetWindow(WindowId window);
+  void FlushBackground();
+  template <typename Use>
+  void ReadStepTimes(Use use) {
+    ring_.view().header().step_times.Read(step_times_read_, use);
+  }
+  void AskForStacks(std::uint32_t round) {
+    ring_.view().header().stack_round = round;
+  }
+  std::optional<wire::Stacks> TakeStacks() {
+    return std::exchange(stacks_, std::nullopt);
   }
   // Says why the rank is no longer profiled, although it may train on.
   void ReportStop(absl::string_view cause);
@@ -92,7 +108,7 @@ class RankProcess : private RingReader::Visitor {
   void OnCallbackRecord(std::uint32_t window, const CallbackRecord& record,
                         absl::string_view text) override;
 
-  const WindowIds ids_;
+  const WindowIds& ids_;
   const ReportSink sink_;
   UniqueFd connection_;
   RingReader ring_;
@@ -104,6 +120,10 @@ class RankProcess : private RingReader::Visitor {
   SteadyWall wall_;
   std::map<WindowId, BatchBuilder> builders_;
   std::set<WindowId> joined_by_time_;
+  WindowId latest_live_window_ = 0;
+  WindowId latest_closed_background_ = 0;
+  std::uint64_t step_times_read_ = 0;
+  std::optional<wire::Stacks> stacks_;
   bool has_reported_ = false;
   Annotation annotation_;
   CallbackEvents callback_events_;

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -27,7 +28,9 @@ Ranks::Ranks(UniqueFd listener, const Task& task, ReportSink sink)
     : task_(task),
       sink_(std::move(sink)),
       listener_(std::move(listener)),
-      tally_(task.config) {}
+      ids_(task.config),
+      history_(task.config, sink_),
+      tally_(ids_, task.config.timeout) {}
 
 std::vector<int> Ranks::fds() const {
   std::vector<int> fds = {listener_.get()};
@@ -38,10 +41,8 @@ std::vector<int> Ranks::fds() const {
 }
 
 bool Ranks::has_open_window() const {
-  return std::any_of(processes_.begin(), processes_.end(),
-                     [](const RankProcess& process) {
-                       return !process.progress().open.empty();
-                     });
+  return history_.has_orders() ||
+         std::ranges::any_of(processes_, &RankProcess::is_recording);
 }
 
 std::uint64_t Ranks::steps_done() const {
@@ -60,8 +61,97 @@ void Ranks::Poll(Millis now, bool read_rings) {
   ReadPackets();
   newcomers_.remove_if(
       [this](UniqueFd& connection) { return Consider(connection); });
-  for (RankProcess& process : processes_) process.Poll(now, read_rings);
+  for (RankProcess& process : processes_) {
+    process.Poll(now, read_rings);
+    ReadStepTimes(process);
+  }
+  history_.Poll(now, processes_.empty());
   if (now >= hold_until_) ReportDoneWindows(now);
+  ForgetFinishedWindows();
+}
+
+void Ranks::Obey(const wire::LiveOrders& orders) {
+  ordered_.clear();
+  for (const wire::LiveWindow& window : orders.windows()) {
+    const WindowId id = window.id();
+    ordered_.insert(id);
+    if (id <= latest_ordered_ || !protocol::IsLive(id)) continue;
+    latest_ordered_ = id;
+    if (window.kind() == wire::LiveWindow::LOOK_BACK) {
+      history_.Order(window);
+    } else {
+      ids_.live()[id] = {id, window.kind() == wire::LiveWindow::TIME ? 1U : 0U,
+                         window.range().first(), window.range().last()};
+    }
+  }
+  for (RankProcess& process : processes_) {
+    process.PassOnLiveWindows();
+    if (orders.stack_round() != 0) process.AskForStacks(orders.stack_round());
+  }
+}
+
+wire::TaskState Ranks::Describe() {
+  ReadPackets();
+  for (RankProcess& process : processes_) {
+    process.FlushBackground();
+    ReadStepTimes(process);
+  }
+  wire::TaskState state;
+  for (const auto& [rank, progress] : ProgressByRank()) {
+    wire::RankState& entry = *state.add_ranks();
+    entry.set_rank(rank);
+    entry.set_is_running(progress->is_running);
+    entry.set_steps_done(progress->steps_done);
+    history_.Describe(entry);
+  }
+  *state.mutable_incident() = history_.incident();
+  return state;
+}
+
+std::vector<wire::Stacks> Ranks::TakeStacks() {
+  std::vector<wire::Stacks> all;
+  for (RankProcess& process : processes_) {
+    if (std::optional<wire::Stacks> stacks = process.TakeStacks())
+      all.push_back(*std::move(stacks));
+  }
+  return all;
+}
+
+void Ranks::ReadStepTimes(RankProcess& process) {
+  process.ReadStepTimes([&](const ring::StepTime& time) {
+    history_.AddStepTime(process.applicant().number.rank, time, now_);
+  });
+}
+
+void Ranks::Route(wire::Report report, std::string payload) {
+  if (report.has_batch() && protocol::IsBackground(report.batch().window()))
+    return history_.AddBatch(std::move(*report.mutable_batch()),
+                             std::move(payload), now_);
+  sink_(std::move(report), std::move(payload));
+}
+
+// So that nothing grows with the number of captures.
+void Ranks::ForgetFinishedWindows() {
+  std::erase_if(ids_.live(), [this](const auto& entry) {
+    const WindowId id = entry.first;
+    const auto has_it_open = [&](const RankProcess& process) {
+      return process.progress().open.contains(id);
+    };
+    if (ordered_.contains(id) || std::ranges::any_of(processes_, has_it_open))
+      return false;
+    for (RankProcess& process : processes_) process.ForgetWindow(id);
+    for (auto& [rank, progress] : ended_) progress.closed.erase(id);
+    tally_.Forget(id);
+    return true;
+  });
+}
+
+std::map<std::uint32_t, const RankProgress*> Ranks::ProgressByRank() const {
+  std::map<std::uint32_t, const RankProgress*> by_rank;
+  for (const auto& [rank, progress] : ended_) by_rank[rank] = &progress;
+  for (const RankProcess& process : processes_)
+    by_rank[process.applicant().number.rank] = &process.progress();
+  return by_rank;
 }
 
 void Ranks::SetJobStart(std::int64_t raw_ns) {
@@ -108,6 +198,9 @@ void Ranks::ReadPackets() {
 }
 
 void Ranks::RemoveEnded() {
+  for (RankProcess& process : processes_) {
+    if (!process.progress().is_running) ReadStepTimes(process);
+  }
   processes_.remove_if([this](const RankProcess& process) {
     if (process.progress().is_running) return false;
     // Its command is likely to fail in a moment, and the run should say how.
@@ -142,11 +235,12 @@ bool Ranks::Consider(UniqueFd& connection) {
                      "config, or raise the limits on memory and file size."));
     return true;
   }
+  history_.NoteNewProcess(applicant.number.rank);
   const auto earlier = ended_.find(applicant.number.rank);
   processes_
       .emplace_back(std::move(connection), *std::move(ring), applicant,
                     earlier != ended_.end() ? earlier->second : RankProgress(),
-                    task_.config, sink_)
+                    task_.config, ids_, std::bind_front(&Ranks::Route, this))
       .SetJobStart(job_start_raw_ns_);
   return true;
 }
@@ -190,10 +284,7 @@ bool Ranks::IsTraced(std::uint32_t rank) const {
 }
 
 void Ranks::ReportDoneWindows(Millis now) {
-  std::map<std::uint32_t, const RankProgress*> by_rank;
-  for (const auto& [rank, progress] : ended_) by_rank[rank] = &progress;
-  for (const RankProcess& process : processes_)
-    by_rank[process.applicant().number.rank] = &process.progress();
+  const auto by_rank = ProgressByRank();
   std::vector<const RankProgress*> traced;
   traced.reserve(by_rank.size());
   for (const auto& [rank, progress] : by_rank) traced.push_back(progress);

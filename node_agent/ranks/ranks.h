@@ -9,6 +9,7 @@
 
 #include "base/clocks.h"
 #include "base/unique_fd.h"
+#include "node_agent/live/rank_history.h"
 #include "node_agent/ranks/rank_process.h"
 #include "node_agent/ranks/window_tally.h"
 #include "node_agent/task.h"
@@ -31,6 +32,10 @@ class Ranks {
   // As RankProcess::Poll.
   void Poll(Millis now, bool read_rings);
   void SetJobStart(std::int64_t raw_ns);
+  void Obey(const wire::LiveOrders& orders);
+  wire::TaskState Describe();
+  std::vector<wire::Stacks> TakeStacks();
+  RankHistory& history() { return history_; }
   // As RankProcess::CutWindows.
   void CutWindows(absl::string_view gap);
   // Reports all that is left, and turns away any process from now on.
@@ -41,6 +46,11 @@ class Ranks {
  private:
   void ReadPackets();
   void RemoveEnded();
+  void ReadStepTimes(RankProcess& process);
+  // Keeps a background window's batches, and passes on all else.
+  void Route(wire::Report report, std::string payload);
+  void ForgetFinishedWindows();
+  std::map<std::uint32_t, const RankProgress*> ProgressByRank() const;
   // Returns false if it has not sent its claim yet.
   bool Consider(UniqueFd& connection);
   // Disconnects the processes whose place it takes.
@@ -52,6 +62,10 @@ class Ranks {
   const Task& task_;
   const ReportSink sink_;
   UniqueFd listener_;
+  WindowIds ids_;
+  std::set<WindowId> ordered_;  // In the aggregator's latest orders.
+  WindowId latest_ordered_ = 0;
+  RankHistory history_;
   std::list<UniqueFd> newcomers_;
   std::list<RankProcess> processes_;
   std::map<std::uint32_t, RankProgress> ended_;  // By rank.

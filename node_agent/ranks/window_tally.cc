@@ -11,6 +11,7 @@ std::vector<WindowId> WindowTally::TakeDone(
   std::set<WindowId> open;
   for (WindowId id = 0; id < ids_.first_of_script(); ++id)
     candidates.insert(id);
+  for (const auto& [id, window] : ids_.live()) candidates.insert(id);
   for (const RankProgress* rank : ranks) {
     open.insert(rank->open.begin(), rank->open.end());
     for (const WindowId id : rank->closed) {

@@ -10,6 +10,7 @@
 #include "base/clocks.h"
 #include "node_agent/config/config.h"
 #include "proto/collector_protocol.h"
+#include "proto/ring_layout.h"
 
 namespace tfprof::agent {
 
@@ -24,19 +25,32 @@ class WindowIds {
   WindowId first_of_script() const {
     return first_by_time() + config_.time_windows.size();
   }
-  bool IsBySteps(WindowId id) const { return id < first_by_time(); }
-  bool IsOfScript(WindowId id) const { return id >= first_of_script(); }
-  bool IsByTime(WindowId id) const { return !IsBySteps(id) && !IsOfScript(id); }
-  // For one of the config's.
+  bool IsBySteps(WindowId id) const {
+    return id < first_by_time() ||
+           (live_.contains(id) && live_.at(id).is_by_time == 0);
+  }
+  bool IsByTime(WindowId id) const {
+    return (id < first_of_script() || live_.contains(id)) && !IsBySteps(id);
+  }
+  bool IsOfScript(WindowId id) const {
+    return id >= first_of_script() && id < collector_protocol::kFirstLiveWindow;
+  }
+  // For one by steps or by time.
   collector_protocol::Window Get(WindowId id) const {
+    if (live_.contains(id)) return {id, live_.at(id).first, live_.at(id).last};
     const StepRange& range = IsBySteps(id)
                                  ? config_.windows[id]
                                  : config_.time_windows[id - first_by_time()];
     return {id, range.first, range.last};
   }
 
+  // Those that the aggregator has added, until they are finished.
+  std::map<WindowId, ring::LiveWindow>& live() { return live_; }
+  const std::map<WindowId, ring::LiveWindow>& live() const { return live_; }
+
  private:
   const Config& config_;
+  std::map<WindowId, ring::LiveWindow> live_;
 };
 
 // Where a rank stands. It outlasts the rank's process, as a later one goes on.
@@ -50,8 +64,13 @@ struct RankProgress {
 // Decides when an agent's ranks have nothing more for a window.
 class WindowTally {
  public:
-  explicit WindowTally(const Config& config)
-      : ids_(config), timeout_(config.timeout) {}
+  WindowTally(const WindowIds& ids, Millis timeout)
+      : ids_(ids), timeout_(timeout) {}
+
+  void Forget(WindowId id) {
+    first_closings_.erase(id);
+    done_.erase(id);
+  }
 
   // Each is returned once, and again if a rank opens it after all. `ranks` are
   // those that are known to be traced, and `is_whole` if no others are
@@ -69,7 +88,7 @@ class WindowTally {
 
   bool IsAwaited(WindowId id, const RankProgress& rank) const;
 
-  const WindowIds ids_;
+  const WindowIds& ids_;
   const Millis timeout_;
   std::map<WindowId, Closing> first_closings_;
   std::set<WindowId> done_;

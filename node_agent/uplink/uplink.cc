@@ -35,22 +35,32 @@ std::string RandomIdentity() {
 }  // namespace
 
 Uplink::Uplink(JobDirectory directory, std::uint32_t task_count,
-               std::uint32_t deputy, Greeter greeter)
+               std::uint32_t deputy, Greeter greeter, Describer describer)
     : directory_(std::move(directory)),
       search_interval_(std::clamp(Millis(task_count / 2), Millis(5),
                                   kLongestSearchInterval)),
       deputy_(deputy),
       greeter_(std::move(greeter)),
+      describer_(std::move(describer)),
       identity_(RandomIdentity()) {}
 
 void Uplink::Send(wire::Report report, std::string payload) {
   if (released_) return;
+  Unacknowledged queued;
+  // First, as describing can give reports.
+  if (report.has_farewell()) *queued.message.mutable_state() = describer_();
   report.set_sequence(next_sequence_++);
   if (report.has_farewell()) farewell_ = report.farewell();
-  Unacknowledged& queued = queue_.emplace_back();
   *queued.message.mutable_report() = std::move(report);
   queued.payload = std::move(payload);
   queued_bytes_ += queued.bytes();
+  queue_.push_back(std::move(queued));
+}
+
+void Uplink::Send(wire::Stacks stacks) {
+  wire::AgentMessage message;
+  *message.mutable_stacks() = std::move(stacks);
+  if (connected_) Transmit(message);
 }
 
 void Uplink::Send(const wire::ClockReport& report) {
@@ -76,12 +86,16 @@ std::vector<wire::ClockOrder> Uplink::Poll(Millis now,
     return orders;
   }
   if (connected_) {
-    SendReports(now);
-    if (now - last_heartbeat_ >= wire::kHeartbeatInterval) {
+    // First, as the aggregator may end at the last report.
+    if (std::exchange(is_state_due_, false) ||
+        now - last_heartbeat_ >= wire::kHeartbeatInterval) {
       last_heartbeat_ = now;
       wire::AgentMessage heartbeat;
+      *heartbeat.mutable_state() = describer_();
+      heartbeat.mutable_state()->set_roll_call(live_orders_.roll_call());
       Transmit(heartbeat);
     }
+    SendReports(now);
   } else {
     Search(now);
   }
@@ -238,6 +252,8 @@ void Uplink::Receive(Millis now, std::vector<wire::ClockOrder>& orders) {
       job_start_raw_ns_ = message.job_start_raw_ns();
     if (message.has_job_start_wall_ns())
       job_start_raw_ns_ = message.job_start_wall_ns() - WallNs() + RawNs();
+    if (message.live().roll_call() != live_orders_.roll_call()) Hurry();
+    live_orders_ = message.live();
     if (message.has_clock()) orders.push_back(message.clock());
   }
 }

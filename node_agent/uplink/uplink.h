@@ -28,13 +28,18 @@ class Uplink {
   using Greeter =
       std::function<wire::Hello(const std::shared_ptr<JobNetwork>& network)>;
 
+  using Describer = std::function<wire::TaskState()>;
+
   // It goes through that deputy, unless that is 0 or does not answer.
   Uplink(JobDirectory directory, std::uint32_t task_count, std::uint32_t deputy,
-         Greeter greeter);
+         Greeter greeter, Describer describer);
 
   void Send(wire::Report report, std::string payload);
-  // Not repeated if it is lost.
+  // These are not repeated if they are lost.
   void Send(const wire::ClockReport& report);
+  void Send(wire::Stacks stacks);
+  // Has the next Poll send the task's state.
+  void Hurry() { is_state_due_ = true; }
 
   // Sends and receives what is due. Returns the aggregator's orders.
   std::vector<wire::ClockOrder> Poll(Millis now, std::uint64_t steps_done);
@@ -52,6 +57,7 @@ class Uplink {
   Millis last_heard() const { return last_heard_; }
   // For windows by time. 0 until the aggregator has settled it.
   std::int64_t job_start_raw_ns() const { return job_start_raw_ns_; }
+  const wire::LiveOrders& live_orders() const { return live_orders_; }
   // No more events should be read for now, to bound memory.
   bool congested() const;
   // Those that are neither acknowledged nor spooled.
@@ -88,6 +94,7 @@ class Uplink {
   const Millis search_interval_;  // At its shortest.
   std::uint32_t deputy_;
   const Greeter greeter_;
+  const Describer describer_;
   const std::string identity_;
   std::string contact_bytes_;
   std::string deputys_contact_bytes_;
@@ -104,6 +111,8 @@ class Uplink {
   bool released_ = false;
   bool must_end_capture_ = false;
   std::optional<wire::Farewell> farewell_;
+  wire::LiveOrders live_orders_;
+  bool is_state_due_ = true;
   std::uint32_t restarts_ = 0;
   std::uint64_t steps_done_ = 0;
   std::int64_t job_start_raw_ns_ = 0;

@@ -19,6 +19,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_job_links(tmp_path_factory):
+    """So that no test finds, or leaves links to, jobs outside the tests."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 def run_once(tmp_path_factory, name, command, config=""):
     """For all of pytest's workers together. Returns its folder and its result."""
     base = tmp_path_factory.getbasetemp()

@@ -188,18 +188,20 @@ def test_windows_that_touch_and_windows_far_apart_each_get_their_own_work(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("profile", "config", "finalizes"),
+    ("profile", "config", "graph", "finalizes"),
     [
-        ("12.4", "", 0),
-        ("12.9", "", 1),
-        ("13.0", "gpu_detach: never", 0),
-        ("11.8", "gpu_detach: always", 1),
+        ("12.4", "", 0, 0),
+        ("12.9", "", 0, 1),
+        ("13.0", "", 1, 0),
+        ("13.0", "gpu_detach: always", 1, 0),
+        ("13.0", "gpu_detach: never", 0, 0),
+        ("11.8", "gpu_detach: always", 0, 1),
     ],
 )
-def test_cupti_is_attached_for_the_window_alone(tmp_path, profile, config, finalizes):
+def test_cupti_is_attached_for_the_window_alone(tmp_path, profile, config, graph, finalizes):
     """Training waits at step 20 until the run is published, so it has steps left to detach in."""
     (tmp_path / "tfprof.yaml").write_text(f"steps: 5-10\n{config}")
-    command = [AGENT, SAMPLE, "--hold-at=20", f"--graph={int(profile != '11.8')}"]
+    command = [AGENT, SAMPLE, "--hold-at=20", f"--graph={graph}"]
     with processes.started(command, tmp_path, stand_in.environment(profile, "", tmp_path)) as job:
         processes.wait_until(lambda: profiles.run_folders(tmp_path / "logs"), "the run")
         (tmp_path / "go").touch()

@@ -44,9 +44,10 @@ void Try(absl::string_view input) {
 
   auto [ours, theirs] = LocalSocketPair();
   const agent::Config config;
+  const agent::WindowIds ids(config);
   agent::RankProcess process(
       std::move(ours), std::move(ring),
-      {0, collector_protocol::Standing::kTraining}, {}, config,
+      {0, collector_protocol::Standing::kTraining}, {}, config, ids,
       [](const wire::Report& report, const std::string& payload) {
         wire::EventBlock block;
         Require(payload.empty() ||

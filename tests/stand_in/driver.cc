@@ -436,7 +436,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   const Traced call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch);
-  StandInMachine()->has_run_graphs = true;
+  auto& machine = *StandInMachine();
+  if (machine.graphs_are_broken) return CUDA_ERROR_LAUNCH_FAILED;
+  machine.has_run_graphs = true;
+  if (machine.tool != nullptr) machine.has_traced_graphs = true;
   std::uint64_t node = 0;
   for (Work work : reinterpret_cast<CUgraph>(executable)->nodes) {
     work.graph = 2;

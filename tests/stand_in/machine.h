@@ -71,6 +71,8 @@ struct Machine {
   std::atomic<Tool*> tool;
   std::atomic<std::int64_t> busy_until_ns;
   std::atomic<bool> has_run_graphs;
+  std::atomic<bool> has_traced_graphs;
+  std::atomic<bool> graphs_are_broken;
 };
 
 }  // namespace tfprof::stand_in

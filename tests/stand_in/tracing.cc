@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -126,7 +127,7 @@ void Tracing::DumpDevices() {
 }
 
 void Tracing::Finalize() {
-  const Machine* machine = machine_;
+  Machine* machine = machine_;
   if (machine == nullptr) return;
   if (machine->busy_until_ns > WallNs() && !in_exit_callback)
     Crash("finalized with work in flight");
@@ -134,6 +135,8 @@ void Tracing::Finalize() {
     Crash("finalized with graphs");
   std::this_thread::sleep_for(
       std::chrono::nanoseconds(machine->busy_until_ns - WallNs()));
+  // As on an H100 with CUDA 13.0.
+  machine->graphs_are_broken = machine->has_traced_graphs.load();
   ledger_.Add("finalizes");
   Detach();
 }
@@ -173,7 +176,7 @@ void Tracing::OnExit(const Call& call) {
   });
   if (is_wanted) {
     if (Ledger::IsKept()) ledger_.Add(LedgerName(call));
-    thread_local std::uint32_t system_id = gettid();
+    thread_local std::uint32_t system_id = syscall(SYS_gettid);
     buffers_.Append(RecordOf({call.domain, call.id, call.correlation,
                               Stamp(call.start_ns), Stamp(call.end_ns)},
                              thread_ids == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM

@@ -51,6 +51,16 @@ TEST(Findings, NoiseIsNone) {
   }
 }
 
+TEST(Findings, NoneCostsMoreThanAStepTakes) {
+  const analysis::Run run = PlannedJob{.change = [](int, int step, Plan plan) {
+                              plan.input = step % 5 < 3 ? 1000 : 2;
+                            }}.Analyse();
+  ASSERT_THAT(Found(run), Not(IsEmpty()));
+  for (const summary::Finding& each : run.summary.findings())
+    EXPECT_LE(each.seconds_lost_per_step(),
+              run.summary.analysis().step_seconds());
+}
+
 TEST(Findings, AStragglerIsNamedWithItsHostAndPhase) {
   for (const double offset : {0.0, 7000.0}) {
     for (const auto& [phase, field] :

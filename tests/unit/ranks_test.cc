@@ -51,7 +51,8 @@ class TwoRanks : public testing::Test {
 
   // Windows 0 and 1; the script's start at 2.
   const Config config_{.time_windows = {{100'000, 101'000}}};
-  WindowTally tally_{config_};
+  WindowIds ids_{config_};
+  WindowTally tally_{ids_, config_.timeout};
   RankProgress first_{.is_running = true};
   RankProgress second_{.is_running = true};
 };

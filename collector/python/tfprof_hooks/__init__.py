@@ -42,6 +42,10 @@ _FINDING_STEPS = {
         "tensorflow_steps:hook_optimizers",
     ),
 }
+_FINDING_EPOCHS = {
+    "tensorflow.python.data.ops.iterator_ops": "epochs:hook_tensorflow",
+    "torch.utils.data.dataloader": "epochs:hook_torch",
+}
 
 
 def _lazy(target: str) -> import_watch.Hook:
@@ -69,8 +73,10 @@ def install() -> None:
     if not config_names_steps():
         for name, target in _FINDING_STEPS.items():
             hooks.setdefault(name, []).append(_lazy(target))
+    if "TFPROF_LOOK_BACK" in os.environ:
+        hooks.update({name: [_lazy(target)] for name, target in _FINDING_EPOCHS.items()})
     import_watch.watch(hooks, {"tfprof": os.path.join(os.path.dirname(__path__[0]), "tfprof.py")})
-    if "TFPROF_TIME_WINDOWS" in os.environ:
+    if "TFPROF_ATTACH_EARLY" in os.environ:
         from . import frameworks
 
         frameworks.note_python()

@@ -28,7 +28,7 @@ def _is_launcher() -> bool:
 
 @never_raises
 def _announce(standing: Standing) -> None:
-    if "TFPROF_TIME_WINDOWS" in os.environ and not _is_launcher():
+    if "TFPROF_ATTACH_EARLY" in os.environ and not _is_launcher():
         this_rank.announce(standing)
 
 

@@ -78,6 +78,7 @@ class _Fit:
 
     def begin_epoch(self) -> None:
         self._steps_in_epoch = 0
+        this_rank.excuse_step()
         if self._validated:
             self._validated = False
             self.start_step()

@@ -13,14 +13,14 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from . import native, signal_handlers
+from . import native, signal_handlers, stacks
 from .captures import Captures, ChooseCapture
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # The results of tfprof_claim and of tfprof_await_time_edge.
 _REFUSED, _KEPT = 0, 1
-_NO_MORE_EDGES, _EDGE = 0, 2
+_EDGE, _STACKS = 2, 3
 
 _SCRIPT_PROFILER_GAP = (
     b"ops are missing while the script's own profiler ran. Remove profile_batch or the "
@@ -91,6 +91,7 @@ class Rank:
         self.training = False
         self._has_ended_a_step = False
         self._has_given_up = False
+        self._has_timer = False
         self._restart_step = False
         self._script_is_profiling = False
         self._cupti_is_lent: bool | None = None
@@ -156,6 +157,10 @@ class Rank:
                     b"the first step is empty, as tfprof had yet to learn what ends a step in this "
                     b"script. Choose later steps, or call tfprof.step()."
                 )
+
+    def excuse_step(self, *_: object) -> None:
+        if self._library is not None:
+            self._library.tfprof_excuse_step()
 
     def stop_training(self) -> None:
         """A window by steps stays open for the next training, but records nothing until then."""
@@ -255,7 +260,7 @@ class Rank:
         self._parents_captures.append(self._captures)
         self._library = self._captures = None
         self._standing = Standing.NONE
-        self.training = self._window_is_wanted = False
+        self.training = self._window_is_wanted = self._has_timer = False
 
     def _attach(self, standing: Standing) -> None:
         if standing <= self._standing or _is_data_loader_worker():
@@ -278,15 +283,20 @@ class Rank:
             library.tfprof_lend_cupti(self._cupti_is_lent)
         if self._script_is_profiling:
             library.tfprof_release_recorders()
-        if "TFPROF_TIME_WINDOWS" in os.environ:
+        if not self._has_timer:
+            self._has_timer = True
+            stacks.offer(library)
             # Not by threading, whose list of threads is the script's.
-            _thread.start_new_thread(never_raises(self._follow_time), (library, self._captures))
+            _thread.start_new_thread(never_raises(self._follow_time), (library,))
 
-    def _follow_time(self, library: native.Library, captures: Captures) -> None:
-        while (awaited := library.tfprof_await_time_edge()) != _NO_MORE_EDGES:
+    def _follow_time(self, library: native.Library) -> None:
+        while awaited := library.tfprof_await_time_edge():
+            if awaited == _STACKS:
+                library.tfprof_dump_stacks()
+                continue
             with self._lock:
-                if self._captures is not captures:
-                    return
+                if (captures := self._captures) is None:
+                    continue
                 # With steps, captures restart between those.
                 if awaited == _EDGE or (not self._has_ended_a_step and captures.wants_restart()):
                     captures.stop()

@@ -1,0 +1,269 @@
+#include "aggregator/live/window_planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "analysis/wording.h"
+#include "base/text.h"
+
+namespace tfprof::aggregator {
+namespace {
+
+using Stages = wire::CaptureProgress;
+
+// For an order to reach every rank, beyond what the roll call has taken.
+constexpr Millis kNotice(500);
+// A rank looks for a new window by time every 250 ms, and then attaches CUPTI.
+constexpr Millis kNoticeByTime(1500);
+constexpr Millis kLongestRollCall(3000);
+constexpr Millis kLongestWaitForClocks(25'000);
+constexpr Millis kKeepRefusal(30'000);
+constexpr std::size_t kMaxUnfinished = 32;
+constexpr std::size_t kMaxPeriodic = 8;
+constexpr std::uint64_t kMaxLength = 1'000'000'000;
+
+wire::LiveWindow NewWindow(wire::LiveWindow::Kind kind, std::uint64_t first,
+                           std::uint64_t last) {
+  wire::LiveWindow window;
+  window.set_kind(kind);
+  window.mutable_range()->set_first(first);
+  window.mutable_range()->set_last(last);
+  return window;
+}
+
+}  // namespace
+
+wire::CaptureProgress WindowPlanner::Follow(std::uint64_t ticket,
+                                            const wire::Query::Capture& capture,
+                                            Millis now) {
+  wire::CaptureProgress progress;
+  const LiveWindows::Entry* entry = intake_.live().FindTicket(ticket);
+  if (entry == nullptr) {
+    if (!requests_.contains(ticket))
+      requests_[ticket] = {capture, wire::REQUEST, board_.CallRoll(), now};
+    if (const std::string& refusal = requests_[ticket].refusal;
+        !refusal.empty()) {
+      progress.set_stage(Stages::REFUSED);
+      progress.add_lines(refusal);
+    }
+    return progress;
+  }
+  *progress.mutable_window() = entry->window;
+  progress.set_stage(entry->is_finished ? Stages::DONE
+                     : intake_.windows().IsPublishing(WindowOf(entry->window))
+                         ? Stages::PUBLISHING
+                         : Stages::RECORDING);
+  progress.mutable_lines()->Add(entry->lines.begin(), entry->lines.end());
+  progress.set_has_run(!entry->runs.empty());
+  const RankBoard::Rank* last = nullptr;
+  for (const auto& [number, rank] : board_.ranks()) {
+    if (board_.IsRunning(rank) &&
+        (last == nullptr || rank.state.steps_done() < last->state.steps_done()))
+      last = &rank;
+  }
+  if (last != nullptr)
+    *progress.mutable_last_rank() = board_.Describe(*last, now);
+  return progress;
+}
+
+void WindowPlanner::Hear(std::uint32_t task, const wire::Incident& incident,
+                         Millis now) {
+  if (incident.number() == 0) return;
+  const bool is_new =
+      std::exchange(incidents_[task], incident.number()) != incident.number();
+  const auto earlier = triggered_at_.find(incident.trigger());
+  const bool is_crash = incident.trigger() == wire::CRASH;
+  if (!is_new || !HasRoom() ||
+      (earlier != triggered_at_.end() &&
+       now - earlier->second < Millis(settings().trigger_pause_ms())))
+    return;
+  // An agent goes on repeating one that an earlier aggregator has dealt with.
+  const bool is_covered =
+      std::ranges::any_of(intake_.live().entries(), [&](const auto& entry) {
+        const wire::LiveWindow& window = entry.second.window;
+        return window.trigger() == incident.trigger() &&
+               incident.step() <= window.range().last();
+      });
+  const auto rank = board_.ranks().find(incident.rank());
+  if (is_covered || rank == board_.ranks().end()) return;
+  const wire::RankState& state = rank->second.state;
+  // Otherwise it was in another window, or is gone.
+  if (incident.step() < state.kept().first() ||
+      incident.step() > state.kept().last())
+    return;
+  triggered_at_[incident.trigger()] = now;
+  // With the step after a slow one, in which other ranks may wait it out.
+  wire::LiveWindow window =
+      LookBack(settings().look_back_steps(), incident.step(),
+               incident.step() + (is_crash ? 0 : 1));
+  window.set_trigger(incident.trigger());
+  const std::string who =
+      absl::StrCat("rank ", incident.rank(), " on ",
+                   intake_.roster().agents()[task].hello.host());
+  window.set_reason(
+      is_crash
+          ? absl::StrCat("this is a look-back: the command of ", who,
+                         " failed after step ", incident.step(),
+                         ". See the end of its timeline, and its own output.")
+          : absl::StrCat("this is a look-back: step ", incident.step(),
+                         " took ", analysis::DurationText(incident.seconds()),
+                         " on ", who, ", against a median of ",
+                         analysis::DurationText(incident.median_seconds()),
+                         ". That rank may only have waited, so see the "
+                         "findings for the cause."));
+  intake_.AddLiveWindow(std::move(window));
+}
+
+void WindowPlanner::LookBackAtHang(Millis now) {
+  if (settings().look_back_steps() == 0) return;
+  wire::Query::Capture capture;
+  capture.set_last_steps(settings().look_back_steps());
+  requests_[0] = {capture, wire::HANG, board_.CallRoll(), now};
+}
+
+void WindowPlanner::Poll(Millis now) {
+  for (auto each = requests_.begin(); each != requests_.end();) {
+    auto& [ticket, request] = *each;
+    bool is_done =
+        !request.refusal.empty() && now - request.asked_at > kKeepRefusal;
+    if (request.refusal.empty() && IsReady(request, now)) {
+      absl::StatusOr<wire::LiveWindow> window = Plan(request, now);
+      request.refusal = std::string(window.status().message());
+      is_done = window.ok();
+      if (is_done) {
+        window->set_trigger(request.trigger);
+        window->add_tickets(ticket);
+        intake_.AddLiveWindow(*std::move(window));
+        if (request.capture.has_for_ms()) {
+          start_.Keep({WindowOf(intake_.live().unfinished().back())});
+          intake_.StoreSettledStart(start_.start());
+        }
+      }
+    }
+    each = is_done ? requests_.erase(each) : std::next(each);
+  }
+  AddPeriodic(now);
+}
+
+const char* WindowPlanner::StateOf(const Window& window) const {
+  const WindowPipeline& pipeline = intake_.windows();
+  if (pipeline.IsPublishing(window)) return "publishing";
+  if (pipeline.IsCollecting(intake_.job().Leader(window))) return "recording";
+  return pipeline.reported().contains(window) ? "done" : "planned";
+}
+
+bool WindowPlanner::IsReady(const Request& request, Millis now) const {
+  const Millis waited = now - request.asked_at;
+  // The config's own windows by time settle the job's start.
+  const bool has_start = start_.is_settled() ||
+                         intake_.roster().first_hello().time_windows().empty();
+  if (request.capture.has_for_ms() && !(clocks_.has_measured() && has_start) &&
+      waited < kLongestWaitForClocks)
+    return false;
+  return waited > kLongestRollCall ||
+         board_.HaveAnswered(request.roll_call, now);
+}
+
+absl::StatusOr<wire::LiveWindow> WindowPlanner::Plan(const Request& request,
+                                                     Millis now) {
+  const wire::Query::Capture& capture = request.capture;
+  if (intake_.is_closed())
+    return absl::UnavailableError(
+        "the job is ending. See `tfprof report` for its runs.");
+  if (intake_.is_at_cap())
+    return absl::UnavailableError(
+        "the job has reached `max_output`, so it records no more. Raise that "
+        "for the next job.");
+  if (!HasRoom())
+    return absl::UnavailableError(
+        "too many windows are unfinished. See `tfprof status`, and try again "
+        "after them.");
+  if (capture.has_last_steps()) return PlanLast(capture.last_steps());
+  const bool is_by_time = capture.has_for_ms();
+  const auto kind =
+      is_by_time ? wire::LiveWindow::TIME : wire::LiveWindow::STEPS;
+  const Millis roll_call = std::min(now - request.asked_at, kLongestRollCall);
+  std::uint64_t first = is_by_time
+                            ? start_.ElapsedMs() + kNoticeByTime.count()
+                            : board_.FirstSafeStep(kNotice + roll_call, now);
+  const std::uint64_t length = std::clamp<std::uint64_t>(
+      is_by_time ? capture.for_ms() : capture.next_steps(), 1, kMaxLength);
+  std::uint64_t last = first + length - (is_by_time ? 0 : 1);
+  // One that ranks have time to learn of, and that starts with an earlier
+  // request's, merges with that. Quick steps would have them miss each other.
+  const std::uint64_t earliest =
+      is_by_time ? first : board_.FirstSafeStep(kNotice / 5, now);
+  for (const wire::LiveWindow& other : intake_.live().unfinished()) {
+    if (other.trigger() != wire::REQUEST || other.kind() != kind ||
+        other.range().first() < earliest)
+      continue;
+    last = last - first + other.range().first();
+    first = other.range().first();
+  }
+  return NewWindow(kind, first, last);
+}
+
+absl::StatusOr<wire::LiveWindow> WindowPlanner::PlanLast(
+    std::uint64_t steps) const {
+  if (settings().look_back_steps() == 0) {
+    return absl::FailedPreconditionError(
+        "this job keeps no past steps. Use --next, or set `look_back: 20` in "
+        "the next job's config.");
+  }
+  std::uint64_t last = UINT64_MAX;
+  for (const auto& [number, rank] : board_.ranks()) {
+    if (rank.state.kept().last() > 0)
+      last = std::min(last, rank.state.kept().last());
+  }
+  if (last == UINT64_MAX)
+    return absl::FailedPreconditionError(
+        "no rank has kept a whole step yet. Try again later, or raise "
+        "`look_back_memory`.");
+  wire::LiveWindow window =
+      LookBack(std::min(steps, settings().look_back_steps()), last, last);
+  if (const std::uint64_t found = last - window.range().first() + 1;
+      found < steps) {
+    window.set_reason(absl::StrCat(
+        "all ranks had kept only ", Count(found, "step"), " of the ", steps,
+        " asked for. For more, raise `look_back` and `look_back_memory`."));
+  }
+  return window;
+}
+
+wire::LiveWindow WindowPlanner::LookBack(std::uint64_t steps,
+                                         std::uint64_t needed,
+                                         std::uint64_t last) const {
+  std::uint64_t first = last >= steps ? last - steps + 1 : 1;
+  for (const auto& [number, rank] : board_.ranks())
+    first = std::max(first, rank.state.kept().first());
+  return NewWindow(wire::LiveWindow::LOOK_BACK, std::min(first, needed), last);
+}
+
+// One that cannot be announced in time is left out on all ranks alike.
+void WindowPlanner::AddPeriodic(Millis now) {
+  const std::uint64_t every = settings().every_steps();
+  const auto is_periodic = [](const wire::LiveWindow& window) {
+    return window.trigger() == wire::EVERY;
+  };
+  while (every > 0 && HasRoom() && !intake_.job().finished(0) &&
+         static_cast<std::size_t>(std::ranges::count_if(
+             intake_.live().unfinished(), is_periodic)) < kMaxPeriodic) {
+    const std::uint64_t from =
+        std::max(board_.FirstSafeStep(kNotice, now),
+                 intake_.live().latest_periodic_step() + 1);
+    const std::uint64_t first = (from + every - 1) / every * every;
+    wire::LiveWindow window = NewWindow(wire::LiveWindow::STEPS, first,
+                                        first + settings().every_length() - 1);
+    window.set_trigger(wire::EVERY);
+    intake_.AddLiveWindow(std::move(window));
+  }
+}
+
+bool WindowPlanner::HasRoom() const {
+  return !intake_.is_closed() && !intake_.is_at_cap() &&
+         intake_.live().unfinished().size() < kMaxUnfinished;
+}
+
+}  // namespace tfprof::aggregator

@@ -1,0 +1,50 @@
+// The step times of the whole job, with this run's steps among them.
+function wholeJob() {
+  const entries = summary.step_times ?? [];
+  if (entries.length < 2) {
+    return [note("The job had run too briefly for a curve when this page was made. " +
+      "`tfprof report --html` draws all that its logs directory has.")];
+  }
+  const series = [
+    ["Slowest rank", "communication", "slowest_seconds"],
+    ["Median rank", "accent", "median_seconds"],
+    ["Spread between ranks", "input", "spread_seconds"],
+  ];
+  const chart = new Chart("Step times of the whole job", paint, describe);
+  const { first, last } = summary.steps ?? { first: 0, last: 0 };
+  const span = Math.max(entries.at(-1).step, last, 1);
+  const x = (step) => LEFT + (step / span) * (chart.plot - 2);
+
+  function paint() {
+    chart.begin(220);
+    const { pen } = chart;
+    const highest = Math.max(most(entries, (entry) => entry.slowest_seconds), 1e-6);
+    const step = roundStep(highest / 5);
+    const high = (Math.floor(highest / step) + 1) * step;
+    const y = (seconds) => chart.bottom - (seconds / high) * (chart.bottom - 12);
+    for (const seconds of ticks(0, high + step / 2, step)) {
+      chart.box("line", LEFT, Math.floor(y(seconds)), chart.plot, 1);
+      chart.text(duration(seconds), LEFT - 11, y(seconds), "right");
+    }
+    for (const at of ticks(0, span, Math.max(1, roundStep((span * 110) / chart.plot)))) {
+      chart.tick(at ? count(at) : "step 0", x(at));
+    }
+    pen.globalAlpha = 0.35;
+    if (last) chart.box("muted", x(first - 1), 0, Math.max(2, x(last) - x(first - 1)), chart.bottom);
+    for (const [, name, key] of series) {
+      Object.assign(pen, { strokeStyle: colour(name), lineWidth: 1.5, globalAlpha: 1 });
+      pen.beginPath();
+      for (const entry of entries) pen.lineTo(x(entry.step), y(entry[key]));
+      pen.stroke();
+    }
+  }
+
+  function describe(atX) {
+    const entry = worst(entries, (each) => -Math.abs(x(each.step) - atX));
+    return [`Up to step ${count(entry.step)}`, `Median rank: ${duration(entry.median_seconds)}`,
+      `Slowest: rank ${entry.slowest_rank}, ${duration(entry.slowest_seconds)}`,
+      `Spread: ${duration(entry.spread_seconds)}`];
+  }
+
+  return [chart.canvas, legend([...series, ["This run", "muted"]])];
+}

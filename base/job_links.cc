@@ -1,0 +1,55 @@
+#include "base/job_links.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <system_error>
+
+#include "base/text.h"
+
+namespace tfprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty if there is no home.
+Path LinksFolder() {
+  const char* state = std::getenv("XDG_STATE_HOME");
+  if (state != nullptr && *state == '/') return Path(state) / "tfprof/jobs";
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home == '/'
+             ? Path(home) / ".local/state/tfprof/jobs"
+             : Path();
+}
+
+}  // namespace
+
+JobLink::JobLink(const std::string& slurm_id, const JobDirectory& directory) {
+  const Path folder = LinksFolder();
+  if (slurm_id.empty() || folder.empty()) return;
+  // Without it, the job is still found by its logs directory.
+  std::error_code ignored;
+  fs::create_directories(folder, ignored);
+  path_ = folder /
+          SafeFileName(slurm_id + "-" + directory.path().filename().string());
+  fs::create_directory_symlink(fs::absolute(directory.path(), ignored), path_,
+                               ignored);
+}
+
+JobLink::~JobLink() { unlink(path_.c_str()); }
+
+std::vector<JobDirectory> FollowJobLinks() {
+  std::vector<JobDirectory> directories;
+  for (const Path& link :
+       ListDirectory(LinksFolder()).value_or(std::vector<Path>())) {
+    std::error_code error;
+    const Path target = fs::read_symlink(link, error);
+    if (error) continue;
+    const absl::Status found = JobDirectory(target).OpenIfPrivate().status();
+    if (absl::IsNotFound(found)) unlink(link.c_str());
+    if (found.ok()) directories.emplace_back(target);
+  }
+  return directories;
+}
+
+}  // namespace tfprof

@@ -1,0 +1,169 @@
+#include "cli/live/capture.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "aggregator/job/window.h"
+#include "aggregator/publish/run_messages.h"
+#include "analysis/summary_json.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "cli/runs.h"
+
+namespace tfprof::cli {
+namespace {
+
+using Progress = wire::CaptureProgress;
+
+constexpr Millis kAskInterval(50);
+
+// On a terminal each text replaces the one before. In a log, only stages are
+// told.
+class ProgressText {
+ public:
+  ProgressText() = default;
+  ProgressText(const ProgressText&) = delete;
+  ProgressText& operator=(const ProgressText&) = delete;
+  ~ProgressText() {
+    if (is_terminal_) std::cerr << "\r\033[K";
+  }
+
+  void Show(const Progress& progress) {
+    const std::string window = TextOf(aggregator::WindowOf(progress.window()));
+    const std::string stage =
+        progress.stage() == Progress::PLANNING
+            ? "asking the ranks where they are"
+        : progress.stage() == Progress::PUBLISHING ? "publishing " + window
+        : progress.window().kind() == wire::LiveWindow::LOOK_BACK
+            ? "gathering " + window
+            : "recording " + window;
+    if (!is_terminal_) {
+      if (std::exchange(shown_, stage) != stage) Say(stage + " ...");
+      return;
+    }
+    const bool has_steps =
+        progress.stage() == Progress::RECORDING && progress.has_last_rank();
+    std::cerr << "\rtfprof: " << stage
+              << (has_steps ? absl::StrCat(": the last rank is at step ",
+                                           progress.last_rank().step())
+                            : "")
+              << "\033[K";
+  }
+
+ private:
+  const bool is_terminal_ = isatty(STDERR_FILENO) == 1;
+  std::string shown_;
+};
+
+// Fails if the rank that is furthest behind has stood still for too long.
+absl::Status CheckForStall(const Progress& progress, Millis waited,
+                           Millis timeout) {
+  constexpr double kSlowestStep = 5;  // Times the median.
+  if (progress.stage() != Progress::RECORDING ||
+      progress.window().kind() != wire::LiveWindow::STEPS)
+    return absl::OkStatus();
+  const wire::Status::Rank& rank = progress.last_rank();
+  const double seconds = rank.has_seconds_since_step()
+                             ? rank.seconds_since_step()
+                             : static_cast<double>(waited.count()) / 1e3;
+  if (seconds < std::max(static_cast<double>(timeout.count()) / 1e3,
+                         kSlowestStep * rank.step_seconds()))
+    return absl::OkStatus();
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the job is stalled: ",
+      rank.step() > 0
+          ? absl::StrCat("rank ", rank.rank(), " has been past step ",
+                         rank.step(), " without ending another")
+          : "no step has ended",
+      " for ", static_cast<int>(seconds), " s. If it goes on, ",
+      TextOf(aggregator::WindowOf(progress.window())),
+      " will be published. See where it is with `tfprof status --stacks`, or "
+      "use `--for 10s`, which needs no steps."));
+}
+
+// Keeps in `progress` the latest that it has heard.
+absl::Status Follow(RunningJob& job, const CaptureOptions& options,
+                    Progress& progress) {
+  wire::Query query = NewQuery();
+  *query.mutable_capture() = options.what;
+  ProgressText text;
+  for (LoopClock clock;; std::this_thread::sleep_for(kAskInterval)) {
+    TFPROF_ASSIGN_OR_RETURN(const wire::Answer answer,
+                            job.Ask(query, options.timeout));
+    if (answer.has_capture()) progress = answer.capture();
+    if (progress.stage() == Progress::DONE ||
+        progress.stage() == Progress::REFUSED)
+      return absl::OkStatus();
+    text.Show(progress);
+    TFPROF_RETURN_IF_ERROR(
+        CheckForStall(progress, clock.Tick(), options.timeout));
+  }
+}
+
+// For when the aggregator has ended, or been replaced, before it could tell.
+std::vector<std::string> VerdictFromRun(const RunningJob& job,
+                                        const wire::LiveWindow& window) {
+  std::vector<Path> runs = ListDirectory(job.logdir() / "plugins" / "profile")
+                               .value_or(std::vector<Path>());
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    if (run->filename().string().find(SafeFileName(job.name())) ==
+        std::string::npos)
+      continue;
+    const summary::Summary summary =
+        analysis::ReadSummary(*run).value_or(summary::Summary());
+    const summary::TimeWindow& time = summary.requested_time();
+    const auto first = static_cast<double>(window.range().first());
+    const bool has_it =
+        window.kind() == wire::LiveWindow::TIME
+            ? std::abs(first / 1e3 - time.after_seconds() -
+                       time.for_seconds() / 2) < time.for_seconds() / 2 + 1e-3
+            : summary.requested_steps().first() <= window.range().first() &&
+                  window.range().first() <= summary.requested_steps().last();
+    if (has_it && summary.has_trigger())
+      return aggregator::Verdict(summary, job.logdir(), *run);
+  }
+  return {};
+}
+
+}  // namespace
+
+absl::Status Capture(const CaptureOptions& options) {
+  TFPROF_ASSIGN_OR_RETURN(const std::vector<FoundJob> jobs,
+                          FindJobs(options.choice));
+  if (jobs.size() > 1) {
+    Print(JobsTable(jobs));
+    return absl::InvalidArgumentError(Count(jobs.size(), "job") +
+                                      " were found. Choose one with --job.");
+  }
+  RunningJob job(jobs.front());
+  Progress progress;
+  const absl::Status status = Follow(job, options, progress);
+  if (!status.ok() && !absl::IsOutOfRange(status)) return status;
+  // Its own paths are relative to where the job runs, and not to where we do.
+  const std::vector<std::string> verdict =
+      progress.has_window() ? VerdictFromRun(job, progress.window())
+                            : std::vector<std::string>();
+  if (!verdict.empty() || progress.has_run()) {
+    Print(!verdict.empty() ? verdict
+                           : std::vector<std::string>(progress.lines().begin(),
+                                                      progress.lines().end()));
+    return absl::OkStatus();
+  }
+  if (!progress.lines().empty())
+    return absl::UnavailableError(absl::StrJoin(progress.lines(), " "));
+  return absl::UnavailableError(absl::StrCat(
+      status.ok() ? "no rank has recorded "
+                  : "job " + job.name() + " has ended before ",
+      progress.has_window() ? TextOf(aggregator::WindowOf(progress.window()))
+                            : "it could be asked",
+      ". See the job's log, and `tfprof report ",
+      ShellQuote(job.logdir().string()), "` for its earlier runs."));
+}
+
+}  // namespace tfprof::cli

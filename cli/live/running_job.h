@@ -1,0 +1,61 @@
+#ifndef TFPROF_CLI_LIVE_RUNNING_JOB_H_
+#define TFPROF_CLI_LIVE_RUNNING_JOB_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+#include <zmq.hpp>
+
+#include "absl/status/statusor.h"
+#include "base/clocks.h"
+#include "base/job_directory.h"
+#include "base/network.h"
+#include "proto/wire.pb.h"
+
+namespace tfprof::cli {
+
+struct JobChoice {
+  // A logs directory or a Slurm job's id. Empty for `logs`, or else all of the
+  // user's Slurm jobs.
+  std::string where;
+  std::string job;  // Its name or id. Empty for any.
+};
+
+struct FoundJob {
+  JobDirectory directory;
+  wire::Contact contact;
+};
+
+// The user's own. Fails if there is none.
+absl::StatusOr<std::vector<FoundJob>> FindJobs(const JobChoice& choice);
+
+std::vector<std::string> JobsTable(const std::vector<FoundJob>& jobs);
+
+// A connection to a job's aggregator, with the job's keys.
+class RunningJob {
+ public:
+  explicit RunningJob(FoundJob found);
+
+  // Fails with kOutOfRange if the job has ended, and with kUnavailable if there
+  // is no answer within `patience`.
+  absl::StatusOr<wire::Answer> Ask(const wire::Query& query, Millis patience);
+
+  const std::string& name() const { return found_.contact.job(); }
+  Path logdir() const { return found_.directory.logdir(); }
+
+ private:
+  void DialNext();
+  absl::Status NoAnswer(Millis patience, std::int64_t touched_at_ns) const;
+
+  FoundJob found_;
+  JobNetwork network_;
+  zmq::socket_t socket_;
+  int dials_ = 0;
+};
+
+// With a new ticket.
+wire::Query NewQuery();
+
+}  // namespace tfprof::cli
+
+#endif  // TFPROF_CLI_LIVE_RUNNING_JOB_H_

@@ -1,0 +1,65 @@
+#ifndef TFPROF_NODE_AGENT_LIVE_RECENT_BATCHES_H_
+#define TFPROF_NODE_AGENT_LIVE_RECENT_BATCHES_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/clocks.h"
+#include "proto/batch.pb.h"
+
+namespace tfprof::agent {
+
+// What a rank has recorded in the background: its last steps, in bounded
+// memory.
+class RecentBatches {
+ public:
+  using Sink = std::function<void(wire::Batch, std::string payload)>;
+
+  RecentBatches(std::uint64_t steps, std::uint64_t max_bytes)
+      : steps_(steps), max_bytes_(max_bytes) {}
+
+  // All must be of one window.
+  void Add(wire::Batch batch, std::string payload, Millis now);
+
+  // The steps that it has whole. 0 to 0 without any.
+  wire::StepRange kept() const;
+  std::uint64_t bytes() const { return bytes_; }
+
+  // Passes on copies of all from `first_step` on, and closes the window.
+  void Replay(std::uint64_t first_step, const Sink& sink) const;
+
+ private:
+  struct Entry {
+    std::string batch;  // Serialized, which takes a fraction of the memory.
+    std::string payload;
+    std::uint64_t latest_step;  // Of this batch and all before it.
+    Millis added_at;
+
+    std::uint64_t bytes() const {
+      return sizeof(Entry) + batch.size() + payload.size();
+    }
+  };
+
+  void KeepFacts(wire::Batch& batch);
+  void Evict(Millis now);
+
+  const std::uint64_t steps_;
+  const std::uint64_t max_bytes_;
+  std::deque<Entry> entries_;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t first_step_ = 0;
+  std::uint64_t latest_step_ = 0;
+  // What a window says only once.
+  std::map<std::uint64_t, wire::Thread> threads_;
+  std::map<std::uint32_t, wire::Gpu> gpus_;
+  std::set<std::string> gaps_;
+  wire::Batch description_;
+};
+
+}  // namespace tfprof::agent
+
+#endif  // TFPROF_NODE_AGENT_LIVE_RECENT_BATCHES_H_

@@ -1,0 +1,117 @@
+"""What is found after it has happened: slow steps, crashes and hangs."""
+
+import os
+import re
+
+import pytest
+
+from tests.support import jobs, live, processes, profiles, viewer
+
+# A step has to take a second more than it should, which a busy machine does not bring about.
+WATCHFUL = "look_back: 10\nslow_step: 20\ntrigger_pause: 1s\n"
+
+
+def steps_of(summary):
+    return range(summary["steps"]["first"], summary["steps"]["last"] + 1)
+
+
+def run_with(job, trigger, step):
+    def find():
+        return [run for run, each in job.summaries(trigger).items() if step in steps_of(each)]
+
+    return profiles.Run(processes.wait_until(find, lambda: f"step {step}\n{job.log}")[0])
+
+
+def test_a_slow_step_and_a_deadlock_are_traced_to_their_rank(own_cluster, tmp_path):
+    config = f"{WATCHFUL}hang_timeout: 5s"
+    with live.running(tmp_path, config, "--torch", "--pause=0.05", cluster=own_cluster) as job:
+        job.reach(25)
+        slow_step = job.order("dawdle", rank=2)
+        run = run_with(job, "slow_step", slow_step)
+        steps = steps_of(run.summary)
+        assert len(steps) == 10
+        for rank in range(4):
+            jobs.assert_steps_are_the_scripts(run, steps[0], steps[-1], rank)
+        top = run.summary["findings"][0]
+        assert (top["rank"], top["host"], top["phase"]) == (2, "node2", "input")
+        assert viewer.overview(run.files).steps == viewer.step_labels(steps)
+
+        stuck_step = job.order("lock", rank=3)
+        verdict = (
+            "ranks 0-2 wait in all_reduce; rank 3 is in the data loader. "
+            "The odd one out is rank 3 on node2."
+        )
+        job.wait_for(lambda: verdict in job.log, "the hang's report")
+        assert run_with(job, "hang", stuck_step - 1).summary["steps"]["last"] == stuck_step - 1
+        asked = job.tfprof("status", "--stacks").stdout
+        assert verdict in asked
+        assert "STALLED" in asked
+        assert re.search(r"hold_the_gil \(.*endless_job.py:\d+\)", asked)
+
+        os.close(os.open(tmp_path / "gil", os.O_WRONLY))
+        assert not job.reach(stuck_step + 1)["is_stalled"]
+        job.stop()
+
+
+def test_a_crash_publishes_the_steps_before_it_on_all_ranks(own_cluster, tmp_path):
+    with live.running(tmp_path, WATCHFUL, "--torch", "--pause=0.05", cluster=own_cluster) as job:
+        job.reach(12)
+        step = job.order("crash", rank=1)
+        assert processes.finish(job.process, None).returncode != 0
+    (folder,) = job.summaries("crash")
+    run = profiles.Run(folder)
+    assert all(run.step_numbers(rank) == list(range(step - 10, step)) for rank in range(4)), job.log
+    assert "this is a look-back: the command of rank" in job.log
+
+
+def test_the_last_steps_come_on_request_and_nothing_is_sent_before(tmp_path):
+    with live.running(tmp_path, "look_back: 8\nslow_step: off") as job:
+        job.reach(30)
+        held_at = job.order("hold")
+        assert not list(job.logs.rglob("*.host.journal*"))
+        run = job.capture("--last=5")
+        jobs.assert_steps_are_the_scripts(run, held_at - 5, held_at - 1)
+        more = job.tfprof("capture", "--last=50").stdout
+        assert "only 8 steps of the 50" in more
+        assert len(job.run_in(more).step_numbers()) == 8
+
+        # A window in between, after which it keeps steps again.
+        (tmp_path / "go").touch()
+        last = job.capture("--next=3").step_numbers()[-1]
+        job.reach(last + 20)
+        again = job.capture("--last=4")
+        first = again.step_numbers()[0]
+        jobs.assert_steps_are_the_scripts(again, first, first + 3)
+        job.stop()
+    assert len(profiles.run_folders(job.logs)) == 4
+
+
+@pytest.mark.slow
+def test_warm_up_and_epochs_set_nothing_off_and_triggers_pause(tmp_path):
+    config = WATCHFUL.replace("1s", "1h")
+    options = ["--torch", "--pause=0.05", "--epoch=25", "--epoch-pause=2"]
+    with live.running(tmp_path, config, *options) as job:
+        assert job.order("dawdle") == 1
+        job.reach(28)
+        step = job.order("dawdle")
+        # Had an earlier step set it off, it would now pause.
+        while step % 25 in (1, 2):
+            step = job.order("dawdle")
+        run_with(job, "slow_step", step)
+        job.reach(job.order("dawdle") + 5)
+        job.stop()
+    assert len(profiles.run_folders(job.logs)) == 1
+
+
+def test_a_lone_rank_gives_its_stack_while_it_runs_and_while_it_holds_the_gil(tmp_path):
+    with live.running(tmp_path, "steps: none", "--pause=0") as job:
+        job.reach(3)
+        for _ in range(15):
+            assert "train_alone" in job.status("--stacks")["stacks"][0]["frames"][-2]
+        job.order("lock")
+        job.wait_for((tmp_path / "gil").exists, "the lock")
+        (group,) = job.status("--stacks")["stacks"]
+        functions = [frame.split()[0] for frame in group["frames"]]
+        assert functions == ["hold_the_gil", "obey", "train_alone", "<module>"]
+        os.close(os.open(tmp_path / "gil", os.O_WRONLY))
+        job.stop()
