@@ -1,13 +1,39 @@
-"""The peak of a process's resident memory."""
+"""The resident memory of processes."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 
-def peak_bytes(pid: int) -> int:
-    match = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+@dataclass
+class Footprint:
+    megabytes: float
+    files: int
+    threads: int
+
+
+def _status_of(pid: int, field: str) -> str:
+    match = re.search(rf"{field}:\s*(\S+)", Path(f"/proc/{pid}/status").read_text())
     assert match
-    return int(match[1]) * 1024
+    return match[1]
+
+
+def peak_bytes(pid: int) -> int:
+    return int(_status_of(pid, "VmHWM")) * 1024
+
+
+def footprints(pid: int) -> dict[str, Footprint]:
+    """Of a process and all below it, by name."""
+    own = Footprint(
+        int(_status_of(pid, "VmRSS")) * 1024 / 1e6,
+        len(list(Path(f"/proc/{pid}/fd").iterdir())),
+        int(_status_of(pid, "Threads")),
+    )
+    found = {_status_of(pid, "Name"): own}
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in children.read_text().split():
+            found |= footprints(int(child))
+    return found
 
 
 def reset_own_peak() -> None:

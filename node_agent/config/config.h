@@ -17,8 +17,8 @@ namespace tfprof::agent {
 // A job's settings, with their defaults. docs/configuration.md explains them.
 struct Config {
   Path logdir = "logs";
-  std::vector<StepRange> windows = {
-      {10, 20}};  // In order, and not overlapping.
+  // In order, and not overlapping.
+  std::vector<StepRange> windows = {{10, 20}};
   // In milliseconds since the job's start. In order, and not overlapping.
   std::vector<StepRange> time_windows;
   bool windows_are_default = true;
@@ -51,6 +51,8 @@ struct Config {
   Millis timeout = std::chrono::seconds(60);
   std::uint64_t max_file_bytes = std::uint64_t{256} << 20;
   std::uint64_t max_output_bytes = 0;  // For no cap.
+
+  bool operator==(const Config&) const = default;
 
   // Whether a process is of use before it makes steps, or if it never does.
   bool AttachesEarly() const {

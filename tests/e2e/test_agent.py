@@ -235,9 +235,13 @@ def test_flags_beat_the_named_config_which_beats_the_default_one(tmp_path):
         assert profiles.only_run(tmp_path / logdir).step_numbers() == [step]
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "configs").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "config", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.name
+)
 def test_example_configs_give_complete_runs(tmp_path, config):
     command = [AGENT, "--config", config, *STEPPER, "--steps=600", "--step-seconds=0"]
+    if "every: 1000" in config.read_text():
+        command += ["--steps=2020", "--step-seconds=0.001"]
     processes.run(command, tmp_path, {"SCRATCH": tmp_path})
     summaries = list(tmp_path.rglob("summary.json"))
     assert summaries

@@ -38,6 +38,10 @@ BENCHMARKS = {
         "--blocks=2 --pairs=1 --rounds=1 --frameworks fit jax",
         "| Exit, two nodes: ms |",
     ),
+    "live_cost": (
+        "--blocks=1 --rounds=1 --frameworks jax --steps=1000 --captures=2",
+        "| Captures in a row",
+    ),
     "scale": ("--steps=3 --ranks 64", "| 64 / 16 / 2 | 0.1 | 0 |"),
     "throughput": ("--steps=20 --rounds=1", "| Bytes an event on the wire |"),
     "window_cost": ("--steps=20 --rounds=1", "| Events lost |  | 0 |"),

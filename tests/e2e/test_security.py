@@ -21,7 +21,9 @@ def test_every_port_admits_only_the_jobs_keys_which_stay_in_its_folder(own_clust
             0o700,
             0o600,
         )
-        keys = re.findall(rb"(?s).\x28(.{40})", contact.read_bytes()[-4 * 42 :])
+        keys = re.search(
+            rb"\x1a" + rb".".join([rb"\x28(.{40})"] * 4), contact.read_bytes()
+        ).groups()
         inside = job.logdir / contact.relative_to(job.logs)
         for node, count in (("node1", 2), ("node2", 1)):
             sockets = own_cluster.run("ss", "-Hltup", host=node).splitlines()
@@ -39,7 +41,6 @@ def test_every_port_admits_only_the_jobs_keys_which_stay_in_its_folder(own_clust
     job.books().assert_whole(tmp_path)
     with tarfile.open(tmp_path / "logs.tar.gz") as tarball:
         packed = b"".join(tarball.extractfile(entry).read() for entry in tarball)
-    assert len(keys) == 4
     assert not any(key in (visible + job.log).encode() + packed for key in keys)
 
 
@@ -79,7 +80,10 @@ def test_host_and_op_names_stay_text(own_cluster, tmp_path):
     command = ["unshare", "--uts", "sh", "-c", rename, "sh", AGENT, sys.executable, "-c", ODD_NAMES]
     processes.run(own_cluster.on("node1", *command), tmp_path)
     run = profiles.only_run(tmp_path / "logs")
-    assert {path.parent for path in tmp_path.rglob("*") if path.is_file()} == {run.folder}
+    assert {path.parent for path in tmp_path.rglob("*") if path.is_file()} == {
+        run.folder,
+        tmp_path / "logs" / "step_times" / run.summary["job"],
+    }
     assert run.summary["hosts"][0]["name"] == "../../\ufffd x"
     assert viewer.overview(run.files).steps == viewer.step_labels(range(10, 21))
     assert sum(event.name == "../../x" for event in run.events) == 11

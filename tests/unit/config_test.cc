@@ -29,6 +29,21 @@ TEST(Config, AnEmptyFileGivesTheDefaults) {
   }
 }
 
+TEST(Config, TheDefaultFileHasTheDefaults) {
+  const Path file = Path(__FILE__).parent_path() / "../../configs/default.yaml";
+  EXPECT_TRUE(
+      Must(Parse(Must(ReadFile(file, 1000)))) ==
+      (Config{.windows_are_default = false, .sets_hang_timeout = true}));
+}
+
+TEST(Config, PeriodicWindowsAndALookBackReplaceTheDefaultWindow) {
+  for (const char* yaml : {"steps: none", "every: 1000", "look_back: 5 steps"})
+    EXPECT_EQ(Must(Parse(yaml)).windows, Windows()) << yaml;
+  EXPECT_EQ(Must(Parse("every: 50\nsteps: 2-3")).windows, (Windows{{2, 3}}));
+  EXPECT_THAT(std::string(Parse("every: 10").status().message()),
+              HasSubstr("more than `every_length`"));
+}
+
 TEST(Config, ReadsEverySpellingOfARange) {
   for (const char* yaml :
        {"steps: 5-8", "steps: 5 - 8", "steps: \"5,8\"", "steps: 5, 8",

@@ -11,10 +11,10 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 contact, *ports = sys.argv[1:]
-# The file's last four fields, of 40 characters each.
-server_public, _, client_public, client_secret = re.findall(
-    rb"(?s).\x28(.{40})", Path(contact).read_bytes()[-4 * 42 :]
-)
+# Fields 3 to 6 of the file, of 40 characters each.
+server_public, _, client_public, client_secret = re.search(
+    rb"\x1a\x28(.{40})\x22\x28(.{40})\x2a\x28(.{40})\x32\x28(.{40})", Path(contact).read_bytes()
+).groups()
 own_public, own_secret = zmq.curve_keypair()
 WAYS = {
     "no keys": {},
