@@ -39,7 +39,7 @@ def covered(events):
 def test_a_recording_gives_its_counts_and_times(tmp_path, name):
     file = RECORDINGS / f"{name}.json.gz"
     if not file.exists():
-        pytest.skip("the recordings are not part of the project: see docs/development.md")
+        pytest.skip("the recordings are not part of the project: see docs/contributing.md")
     steps, kernels, kernel_us, collectives, collective_us, overlap_us, copies = ANSWERS[name]
     processes.run([AGENT, f"--steps=1-{steps}", REPLAY, file], tmp_path)
     run = profiles.only_run(tmp_path / "logs")
