@@ -122,6 +122,12 @@ void StepTimesLog::Resume() {
       1e9)));
 }
 
+void StepTimesLog::Clear() {
+  entries_.clear();
+  samples_per_entry_ = 1;
+  samples_in_last_ = saved_ = 0;
+}
+
 void StepTimesLog::Add(const summary::StepTimes& sample) {
   if (samples_in_last_ == 0 && entries_.size() >= kMaxEntries) {
     for (std::size_t i = 0; i < kMaxEntries / 2; ++i) {

@@ -26,6 +26,7 @@ class StepTimesLog {
   // Goes on from what an earlier one has saved.
   void Resume();
 
+  void Clear();
   void Add(const summary::StepTimes& sample);
   // With `is_final`, also the entry that would have taken more samples.
   absl::Status Save(bool is_final);

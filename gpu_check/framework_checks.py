@@ -119,7 +119,7 @@ class FrameworkChecks:
             "--standalone",
             "--nproc-per-node=2",
         ]
-        config = {"steps": "20-29, 300-309", "gpu_detach": "auto"}
+        config = {"steps": "20-29, 300-309"}
         job = self._jobs.profile("torch-nccl", config, [*launcher, *self._script, self._steps])
         for run in [job.run, *job.runs[1:]]:
             collectives = sum(kernel.name.startswith("nccl") for kernel in run.kernels)

@@ -137,7 +137,7 @@ class SampleChecks:
 
     def step_time(self) -> None:
         options = ("--steps=2000", "--launches=500", "--kernel-us=0", "--tail-us=0", "--graph=0")
-        for detach in ("auto", "never"):
+        for detach in ("always", "never"):
             job = self._profile(f"speed-{detach}", *options, steps="301-400", gpu_detach=detach)
             before, during, after = (
                 job.step_ms(100, 295),

@@ -18,6 +18,7 @@ constexpr Millis kLongestRollCall(1000);
 constexpr Millis kLongestGathering(5000);
 constexpr Millis kKeepInquiry(30'000);
 constexpr int kFramesInLog = 8;
+constexpr int kFreeHangReports = 3;
 
 }  // namespace
 
@@ -160,8 +161,14 @@ bool LiveDesk::IsStalled(Millis now) const {
 }
 
 void LiveDesk::WatchForHang(Millis now) {
-  const bool was_hung =
-      std::exchange(is_hung_, IsStalled(now) && !intake_.is_closed());
+  const Millis pause = board_.TimeWithoutStep(now).value_or(Millis(0));
+  if (const Millis before = std::exchange(pause_, pause); pause < before)
+    longest_pause_ = std::max(longest_pause_, before);
+  // Long validations must neither fill the log nor hide a real hang.
+  const bool is_news = is_hung_ || hang_reports_ < kFreeHangReports ||
+                       pause > 2 * longest_pause_;
+  const bool was_hung = std::exchange(
+      is_hung_, is_news && IsStalled(now) && !intake_.is_closed());
   if (!is_hung_ || was_hung) return;
   has_hang_to_report_ = true;
   GatherStacks(now);
@@ -189,10 +196,8 @@ void LiveDesk::FinishGathering(Millis now) {
     *grouped_.add_ranks() = std::move(rank);
   GroupStacks(std::exchange(stacks_, {}), grouped_);
   grouped_.clear_ranks();
-  if (!std::exchange(has_hang_to_report_, false) || !IsStalled(now) ||
-      hang_reports_left_ == 0)
-    return;
-  --hang_reports_left_;
+  if (!std::exchange(has_hang_to_report_, false) || !IsStalled(now)) return;
+  ++hang_reports_;
   std::vector<std::string> lines = StackLines(grouped_, kFramesInLog);
   lines.front().insert(
       0, absl::StrCat("no step has ended for ",

@@ -71,7 +71,9 @@ class LiveDesk {
   wire::Status grouped_;
   bool is_hung_ = false;
   bool has_hang_to_report_ = false;
-  int hang_reports_left_ = 10;
+  int hang_reports_ = 0;
+  Millis pause_{0};
+  Millis longest_pause_{0};  // Of those that have ended.
 };
 
 }  // namespace tfprof::aggregator

@@ -32,6 +32,11 @@ void RankBoard::Hear(std::uint32_t task, const wire::TaskState& state,
     Rank& rank = entry->second;
     if (is_new || each.steps_done() != rank.state.steps_done())
       rank.stepped_at = now;
+    // Its steps are counted anew, as a better sign of them has come.
+    if (each.steps_done() < rank.state.steps_done() && each.steps_done() > 0) {
+      sampled_step_ = 0;
+      intake_.step_times().Clear();
+    }
     // Its earlier steps are in the samples of an earlier aggregator.
     if (is_new && sampled_step_ > 0) {
       rank.sampled_steps = each.timed_steps();
@@ -91,6 +96,7 @@ std::uint64_t RankBoard::FirstSafeStep(Millis notice, Millis now) const {
     // attached.
     first = std::max(
         first, state.steps_done() + static_cast<std::uint64_t>(ahead) +
+                   state.burst_steps() +
                    2 * std::max<std::uint64_t>(state.steps_per_execution(), 1) +
                    1);
   }
@@ -120,7 +126,7 @@ std::optional<summary::StepTimes> RankBoard::SampleStepTimes() {
     if (steps > 0)
       rank->mean_seconds =
           static_cast<double>(time_ns) / 1e9 / static_cast<double>(steps);
-    if (rank->mean_seconds == 0) rank->mean_seconds = state.median_seconds();
+    if (rank->mean_seconds == 0) rank->mean_seconds = state.usual_seconds();
   }
   const auto [quickest, slowest] =
       std::ranges::minmax(counted, {}, &Rank::mean_seconds);
@@ -142,8 +148,8 @@ wire::Status::Rank RankBoard::Describe(const Rank& rank, Millis now) const {
   row.set_step(rank.state.steps_done());
   if (row.state() == "starting" && (row.step() > 0 || !rank.state.is_running()))
     row.set_state(rank.state.is_running() ? "running" : "ended");
-  if (rank.state.median_seconds() > 0)
-    row.set_step_seconds(analysis::Rounded(rank.state.median_seconds()));
+  if (rank.state.usual_seconds() > 0)
+    row.set_step_seconds(analysis::Rounded(rank.state.usual_seconds()));
   if (row.step() > 0)
     row.set_seconds_since_step(Seconds(now - rank.stepped_at));
   return row;

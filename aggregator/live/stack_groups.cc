@@ -141,10 +141,14 @@ std::vector<Group> MakeGroups(
       own.place_of_one = "has " + rank.state();
       own.place_of_several = "have " + rank.state();
     } else {
-      const std::string rest = found != by_rank.end() ? " no Python stack"
-                               : rank.state() == "starting"
-                                   ? " no stack before training starts"
-                                   : " no answer";
+      std::string rest = rank.state() == "starting"
+                             ? " no stack before training starts"
+                             : " no answer";
+      if (found != by_rank.end()) {
+        rest = found->second.text().ends_with("\n...\n")
+                   ? " no stack, as Python lists only 100 threads"
+                   : " no Python stack";
+      }
       own.place_of_one = "gives" + rest;
       own.place_of_several = "give" + rest;
     }

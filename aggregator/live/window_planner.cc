@@ -73,12 +73,8 @@ void WindowPlanner::Hear(std::uint32_t task, const wire::Incident& incident,
   if (incident.number() == 0) return;
   const bool is_new =
       std::exchange(incidents_[task], incident.number()) != incident.number();
-  const auto earlier = triggered_at_.find(incident.trigger());
   const bool is_crash = incident.trigger() == wire::CRASH;
-  if (!is_new || !HasRoom() ||
-      (earlier != triggered_at_.end() &&
-       now - earlier->second < Millis(settings().trigger_pause_ms())))
-    return;
+  if (!is_new || !HasRoom() || IsResting(incident.trigger(), now)) return;
   // An agent goes on repeating one that an earlier aggregator has dealt with.
   const bool is_covered =
       std::ranges::any_of(intake_.live().entries(), [&](const auto& entry) {
@@ -99,25 +95,31 @@ void WindowPlanner::Hear(std::uint32_t task, const wire::Incident& incident,
       LookBack(settings().look_back_steps(), incident.step(),
                incident.step() + (is_crash ? 0 : 1));
   window.set_trigger(incident.trigger());
-  const std::string who =
-      absl::StrCat("rank ", incident.rank(), " on ",
-                   intake_.roster().agents()[task].hello.host());
+  const std::string& host = intake_.roster().agents()[task].hello.host();
+  const std::string who = absl::StrCat("rank ", incident.rank(), " on ", host);
+  // A launcher does not tell which of its ranks it was.
+  const bool is_alone =
+      std::ranges::count(board_.ranks(), task, [](const auto& entry) {
+        return entry.second.task;
+      }) == 1;
   window.set_reason(
       is_crash
-          ? absl::StrCat("this is a look-back: the command of ", who,
-                         " failed after step ", incident.step(),
+          ? absl::StrCat("this is a look-back: the command ",
+                         is_alone ? "of " + who : "on " + host,
+                         " failed after step ", state.steps_done(),
                          ". See the end of its timeline, and its own output.")
           : absl::StrCat("this is a look-back: step ", incident.step(),
                          " took ", analysis::DurationText(incident.seconds()),
-                         " on ", who, ", against a median of ",
-                         analysis::DurationText(incident.median_seconds()),
+                         " on ", who, ", against the usual ",
+                         analysis::DurationText(incident.usual_seconds()),
                          ". That rank may only have waited, so see the "
                          "findings for the cause."));
   intake_.AddLiveWindow(std::move(window));
 }
 
 void WindowPlanner::LookBackAtHang(Millis now) {
-  if (settings().look_back_steps() == 0) return;
+  if (settings().look_back_steps() == 0 || IsResting(wire::HANG, now)) return;
+  triggered_at_[wire::HANG] = now;
   wire::Query::Capture capture;
   capture.set_last_steps(settings().look_back_steps());
   requests_[0] = {capture, wire::HANG, board_.CallRoll(), now};
@@ -229,6 +231,14 @@ absl::StatusOr<wire::LiveWindow> WindowPlanner::PlanLast(
         "all ranks had kept only ", Count(found, "step"), " of the ", steps,
         " asked for. For more, raise `look_back` and `look_back_memory`."));
   }
+  if (std::ranges::any_of(board_.ranks(), [&](const auto& entry) {
+        return board_.IsRunning(entry.second) &&
+               entry.second.state.kept_is_closed();
+      })) {
+    window.set_reason(absl::StrCat(
+        "the steps after ", last,
+        " are in another window, so see that run. `tfprof status` lists it."));
+  }
   return window;
 }
 
@@ -250,15 +260,23 @@ void WindowPlanner::AddPeriodic(Millis now) {
   while (every > 0 && HasRoom() && !intake_.job().finished(0) &&
          static_cast<std::size_t>(std::ranges::count_if(
              intake_.live().unfinished(), is_periodic)) < kMaxPeriodic) {
+    const std::uint64_t safe = board_.FirstSafeStep(kNotice, now);
     const std::uint64_t from =
-        std::max(board_.FirstSafeStep(kNotice, now),
-                 intake_.live().latest_periodic_step() + 1);
+        std::max(safe, intake_.live().latest_periodic_step() + 1);
     const std::uint64_t first = (from + every - 1) / every * every;
+    // With no rank to record them, they are finished as soon as they are added.
+    if (first >= safe + kMaxPeriodic * every) return;
     wire::LiveWindow window = NewWindow(wire::LiveWindow::STEPS, first,
                                         first + settings().every_length() - 1);
     window.set_trigger(wire::EVERY);
     intake_.AddLiveWindow(std::move(window));
   }
+}
+
+bool WindowPlanner::IsResting(wire::Trigger trigger, Millis now) const {
+  const auto earlier = triggered_at_.find(trigger);
+  return earlier != triggered_at_.end() &&
+         now - earlier->second < Millis(settings().trigger_pause_ms());
 }
 
 bool WindowPlanner::HasRoom() const {

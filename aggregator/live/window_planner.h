@@ -55,16 +55,17 @@ class WindowPlanner {
   wire::LiveWindow LookBack(std::uint64_t steps, std::uint64_t needed,
                             std::uint64_t last) const;
   void AddPeriodic(Millis now);
+  bool IsResting(wire::Trigger trigger, Millis now) const;
   bool HasRoom() const;
 
   Intake& intake_;
   RankBoard& board_;
   JobStart& start_;
   ClockCoordinator& clocks_;
-  std::map<std::uint64_t, Request>
-      requests_;  // By ticket, until they have a window.
-  std::map<std::uint32_t, std::uint64_t>
-      incidents_;  // The latest number, by task.
+  // By ticket, until they have a window.
+  std::map<std::uint64_t, Request> requests_;
+  // The latest number, by task.
+  std::map<std::uint32_t, std::uint64_t> incidents_;
   std::map<wire::Trigger, Millis> triggered_at_;
 };
 

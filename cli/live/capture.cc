@@ -62,11 +62,22 @@ class ProgressText {
 };
 
 // Fails if the rank that is furthest behind has stood still for too long.
+// `waited` counts from when the window was planned.
 absl::Status CheckForStall(const Progress& progress, Millis waited,
                            Millis timeout) {
-  constexpr double kSlowestStep = 5;  // Times the median.
-  if (progress.stage() != Progress::RECORDING ||
-      progress.window().kind() != wire::LiveWindow::STEPS)
+  constexpr double kSlowestStep = 5;  // Times the usual one.
+  constexpr Millis kUntilOpening(2000);
+  if (progress.stage() != Progress::RECORDING) return absl::OkStatus();
+  const wire::LiveWindow& window = progress.window();
+  if (const Millis length(window.range().last() - window.range().first());
+      window.kind() == wire::LiveWindow::TIME &&
+      waited > kUntilOpening + length + timeout) {
+    return absl::DeadlineExceededError(
+        "the time is over, but some rank has not closed the window: it may be "
+        "stuck while it holds the GIL. If it goes on, the run will be "
+        "published. See where it is with `tfprof status --stacks`.");
+  }
+  if (window.kind() != wire::LiveWindow::STEPS || !progress.has_last_rank())
     return absl::OkStatus();
   const wire::Status::Rank& rank = progress.last_rank();
   const double seconds = rank.has_seconds_since_step()
@@ -93,6 +104,7 @@ absl::Status Follow(RunningJob& job, const CaptureOptions& options,
   wire::Query query = NewQuery();
   *query.mutable_capture() = options.what;
   ProgressText text;
+  Millis planned_at(0);
   for (LoopClock clock;; std::this_thread::sleep_for(kAskInterval)) {
     TFPROF_ASSIGN_OR_RETURN(const wire::Answer answer,
                             job.Ask(query, options.timeout));
@@ -101,8 +113,9 @@ absl::Status Follow(RunningJob& job, const CaptureOptions& options,
         progress.stage() == Progress::REFUSED)
       return absl::OkStatus();
     text.Show(progress);
+    if (progress.stage() == Progress::PLANNING) planned_at = clock.Tick();
     TFPROF_RETURN_IF_ERROR(
-        CheckForStall(progress, clock.Tick(), options.timeout));
+        CheckForStall(progress, clock.Tick() - planned_at, options.timeout));
   }
 }
 

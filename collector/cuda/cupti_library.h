@@ -18,7 +18,6 @@ namespace tfprof::collector::cuda {
 // Values of cuptiGetVersion.
 inline constexpr std::uint32_t kCupti118 = 18;
 inline constexpr std::uint32_t kCupti120 = 19;
-inline constexpr std::uint32_t kCupti126 = 24;
 
 // The functions of a libcupti, which stays loaded for good.
 struct Cupti {

@@ -30,16 +30,6 @@ constexpr const char* kStartedLate =
     "GPU events are missing from before tfprof noticed that CUDA had started. "
     "Choose later steps, and leave CUDA_INJECTION64_PATH to tfprof.";
 
-// Windows by steps and by time have no order among each other, so the last of
-// either kind counts.
-std::array<std::uint32_t, 2> LastWindows(
-    const collector_protocol::Welcome& welcome) {
-  const auto last = [](const collector_protocol::WindowList& list) {
-    return list.count == 0 ? kNoWindow : list.view().back().id;
-  };
-  return {last(welcome.step_windows), last(welcome.time_windows)};
-}
-
 bool IsSet(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && *value != 0;
@@ -52,8 +42,6 @@ Tracer::Tracer(ring::View ring, const collector_protocol::Welcome& welcome,
     : after_attach_(after_attach),
       settings_(welcome.gpu),
       patience_(welcome.gpu.patience_ms),
-      last_windows_(LastWindows(welcome)),
-      first_script_window_(welcome.next_script_window),
       decoder_(ring) {}
 
 void Tracer::Prepare(std::uint32_t window) {
@@ -67,9 +55,6 @@ void Tracer::Start(std::uint32_t window) {
   Prepare(window);
   const Lock lock(mutex_);
   ClaimFor(window).has_begun = true;
-  last_window_begun_ =
-      window == last_windows_[0] || window == last_windows_[1] ||
-      window == first_script_window_ || collector_protocol::IsLive(window);
   if (!problem_.empty()) Report(problem_);
   decoder_.SetRecording(window, true);
 }
@@ -309,10 +294,9 @@ void Tracer::Drain(Lock& lock) {
       Clock::now() < std::min(drain_by_, release_by_.value_or(drain_by_))) {
     return Sleep(lock);
   }
-  const bool wants_finalize =
-      settings_.detach == GpuDetach::kAlways ||
-      (settings_.detach == GpuDetach::kAuto && last_window_begun_ &&
-       client_->version() >= kCupti126);
+  // Not by default: we cannot see graphs that are older than the window and do
+  // not run in it, and a detach may break those too.
+  const bool wants_finalize = settings_.detach == GpuDetach::kAlways;
   std::optional<std::string> problem;
   CallCupti(lock, [&] {
     problem = client_->FlushByForce();

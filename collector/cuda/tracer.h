@@ -106,9 +106,6 @@ class Tracer {
   void (*const after_attach_)();
   const collector_protocol::GpuSettings settings_;
   const Millis patience_;
-  const std::array<std::uint32_t, 2> last_windows_;
-  // Most scripts ask once, and those that ask often would pay for each detach.
-  const std::uint32_t first_script_window_;
   RecordDecoder decoder_;
   // False spares steps the lock.
   std::atomic<bool> follows_steps_ = false;
@@ -123,7 +120,6 @@ class Tracer {
   std::string problem_;  // Why the latest attempt to attach failed.
   bool has_thread_ = false;
   bool gave_up_ = false;
-  bool last_window_begun_ = false;
   bool awaits_finalize_ = false;
   // Requests to the thread, which clears them.
   bool attach_wanted_ = false;

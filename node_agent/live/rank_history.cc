@@ -61,8 +61,10 @@ void RankHistory::Describe(wire::RankState& state) const {
   const auto rank = ranks_.find(state.rank());
   if (rank == ranks_.end()) return;
   rank->second.steps.Describe(state);
-  if (rank->second.batches)
-    *state.mutable_kept() = rank->second.batches->kept();
+  const std::optional<RecentBatches>& batches = rank->second.batches;
+  if (!batches) return;
+  *state.mutable_kept() = batches->kept();
+  state.set_kept_is_closed(batches->is_closed());
 }
 
 RankHistory::Rank& RankHistory::Of(std::uint32_t rank) {

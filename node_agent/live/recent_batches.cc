@@ -14,6 +14,7 @@ constexpr std::size_t kMaxThreads = 4096;
 }  // namespace
 
 void RecentBatches::Add(wire::Batch batch, std::string payload, Millis now) {
+  ForgetEarlierCount(batch);
   for (const wire::Step& step : batch.steps()) {
     if (step.count() == 0) continue;
     if (first_step_ == 0) first_step_ = step.first();
@@ -52,6 +53,19 @@ void RecentBatches::Replay(std::uint64_t first_step, const Sink& sink) const {
   sink(std::move(last), "");
 }
 
+void RecentBatches::ForgetEarlierCount(wire::Batch& batch) {
+  std::uint64_t previous = latest_step_;
+  for (int i = 0; i < batch.steps_size(); ++i) {
+    const wire::Step& step = batch.steps(i);
+    if (step.count() == 0 ||
+        std::exchange(previous, step.first()) < step.first())
+      continue;
+    batch.mutable_steps()->DeleteSubrange(0, std::exchange(i, 0));
+    entries_.clear();
+    bytes_ = first_step_ = latest_step_ = 0;
+  }
+}
+
 void RecentBatches::KeepFacts(wire::Batch& batch) {
   for (const wire::Thread& thread : batch.threads()) {
     // They only name lines. The lowest ids are those of the threads that last.
@@ -61,6 +75,7 @@ void RecentBatches::KeepFacts(wire::Batch& batch) {
   }
   for (const wire::Gpu& gpu : batch.gpus()) gpus_[gpu.ordinal()] = gpu;
   gaps_.insert(batch.gaps().begin(), batch.gaps().end());
+  is_closed_ |= batch.closes_window();
   batch.clear_closes_window();
   description_.set_rank(batch.rank());
   description_.set_world_size(batch.world_size());

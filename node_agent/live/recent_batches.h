@@ -28,6 +28,7 @@ class RecentBatches {
   // The steps that it has whole. 0 to 0 without any.
   wire::StepRange kept() const;
   std::uint64_t bytes() const { return bytes_; }
+  bool is_closed() const { return is_closed_; }
 
   // Passes on copies of all from `first_step` on, and closes the window.
   void Replay(std::uint64_t first_step, const Sink& sink) const;
@@ -44,6 +45,8 @@ class RecentBatches {
     }
   };
 
+  // If the batch's steps count from the start again.
+  void ForgetEarlierCount(wire::Batch& batch);
   void KeepFacts(wire::Batch& batch);
   void Evict(Millis now);
 
@@ -53,6 +56,7 @@ class RecentBatches {
   std::uint64_t bytes_ = 0;
   std::uint64_t first_step_ = 0;
   std::uint64_t latest_step_ = 0;
+  bool is_closed_ = false;
   // What a window says only once.
   std::map<std::uint64_t, wire::Thread> threads_;
   std::map<std::uint32_t, wire::Gpu> gpus_;

@@ -20,7 +20,15 @@ class StepWatch {
   void Describe(wire::RankState& state) const;
 
  private:
-  double Median() const;
+  struct Pace {
+    double usual_seconds = 0;
+    // What a slow step is a multiple of.
+    double normal_seconds = 0;
+    std::uint64_t burst_steps = 0;
+  };
+
+  Pace RecentPace() const;
+  double QuickestSeconds() const;
 
   const double factor_;
   std::deque<double> recent_seconds_;  // Of a step.

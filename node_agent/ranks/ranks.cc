@@ -103,6 +103,7 @@ wire::TaskState Ranks::Describe() {
     entry.set_is_running(progress->is_running);
     entry.set_steps_done(progress->steps_done);
     history_.Describe(entry);
+    if (!progress->open.empty()) entry.set_kept_is_closed(true);
   }
   *state.mutable_incident() = history_.incident();
   return state;

@@ -274,3 +274,30 @@ def test_an_installed_prefix_can_be_moved(tmp_path):
     moved = (tmp_path / "prefix").rename(tmp_path / "moved prefix")
     processes.run([moved / "bin" / "tfprof-agent", *STEPPER], tmp_path)
     assert profiles.only_run(tmp_path / "logs").step_numbers() == STEPS
+
+
+BLOCKS_A_SIGNAL = """
+import os, signal, tfprof
+for _ in range(25):
+    tfprof.step()
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.kill(os.getpid(), signal.SIGUSR1)
+assert signal.sigwait([signal.SIGUSR1]) == signal.SIGUSR1
+for thread in os.listdir("/proc/self/task"):
+    mask = open(f"/proc/self/task/{thread}/status").read().split("SigBlk:")[1].split()[0]
+    assert int(mask, 16) >> (signal.SIGUSR1 - 1) & 1, thread
+"""
+# As gevent does, whose threads all run in the main one.
+REPLACES_THREADS = """
+import _thread
+_thread.start_new_thread = lambda function, arguments: function(*arguments)
+import tfprof
+for _ in range(25):
+    tfprof.step()
+"""
+
+
+@pytest.mark.parametrize("code", [BLOCKS_A_SIGNAL, REPLACES_THREADS], ids=["signal", "threads"])
+def test_tfprofs_threads_stay_out_of_the_scripts_way(tmp_path, code):
+    processes.run(python(code), tmp_path)
+    assert profiles.only_run(tmp_path / "logs").step_numbers() == list(range(10, 21))

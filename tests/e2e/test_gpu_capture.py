@@ -190,9 +190,9 @@ def test_windows_that_touch_and_windows_far_apart_each_get_their_own_work(tmp_pa
 @pytest.mark.parametrize(
     ("profile", "config", "graph", "finalizes"),
     [
-        ("12.4", "", 0, 0),
-        ("12.9", "", 0, 1),
-        ("13.0", "", 1, 0),
+        ("12.4", "", 1, 0),
+        ("12.9", "", 0, 0),
+        ("13.0", "gpu_detach: always", 0, 1),
         ("13.0", "gpu_detach: always", 1, 0),
         ("13.0", "gpu_detach: never", 0, 0),
         ("11.8", "gpu_detach: always", 0, 1),

@@ -77,7 +77,7 @@ def test_a_window_that_is_never_reached_is_reported_once(own_cluster, tmp_path):
     result = processes.run(own_cluster.srun(AGENT, "--steps=500-520", *STEPPER), tmp_path)
     (message,) = processes.messages(result)
     assert "no profile of steps 500-520: the job ran only 25 steps" in message
-    assert list((tmp_path / "logs").iterdir()) == []
+    assert list((tmp_path / "logs").iterdir()) == [tmp_path / "logs" / "step_times"]
     assert own_cluster.leftovers() == []
 
 

@@ -7,8 +7,9 @@ import signal
 
 import pytest
 
-from tests.support import installed, jobs, live, processes, profiles, tensorboard, viewer
+from tests.support import installed, jobs, live, processes, profiles, stand_in, tensorboard, viewer
 from tests.support.paths import TFPROF
+from tests.support.stand_in import SAMPLE
 
 NO_WINDOW = "steps: none\n"
 
@@ -209,3 +210,43 @@ def test_a_request_that_cannot_be_met_names_its_fault(tmp_path, arguments, hint)
     result = processes.run([TFPROF, "capture", *arguments], tmp_path, status=None)
     assert result.returncode in (1, 2)
     assert hint in result.stderr
+
+
+@pytest.mark.parametrize("request_", ["--next=4", "--last=4"])
+def test_a_cuda_programs_kernels_are_captured_again_and_again(tmp_path, request_):
+    config = "look_back: 10\nslow_step: off" if "last" in request_ else NO_WINDOW
+    launcher = ["env", *(f"{name}={value}" for name, value in stand_in.environment().items())]
+    options = ["--steps=1000000", "--pause-us=10000"]
+    with live.running(tmp_path, config, *options, launcher=launcher, command=[SAMPLE]) as job:
+        for step in (20, 200):
+            job.reach(step)
+            run = job.capture(request_)
+            assert run.summary["complete"], run.summary["warnings"]
+            assert (len(run.step_numbers()), len(run.kernels)) == (4, 44)
+        assert job.status("--stacks")["stack_verdict"] == "rank 0 gives no Python stack."
+        job.process.terminate()
+        job.stop(-signal.SIGTERM)
+
+
+def test_periodic_windows_do_not_run_ahead_when_no_rank_records(tmp_path):
+    launcher = ["mpirun.openmpi", "--oversubscribe", "-n", 2]
+    only_rank_0 = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] || exec "$@"', "sh"]
+    command = [*only_rank_0, *live.ENDLESS_JOB]
+    with live.running(tmp_path, "every: 100\nranks: 1", launcher=launcher, command=command) as job:
+        job.wait_for(lambda: job.tfprof("status", status=None).stdout.count("ended: rank 1"), "it")
+        for _ in range(5):
+            last = job.status()["windows"][-1]["text"]
+        assert last == "steps 800-809"
+        job.stop()
+
+
+@pytest.mark.slow
+def test_a_capture_by_time_gives_up_on_a_rank_that_holds_the_gil(tmp_path):
+    with live.running(tmp_path, NO_WINDOW) as job:
+        job.reach(3)
+        with processes.started(job.command("capture", "--for=8s", "--timeout=3s"), tmp_path) as ask:
+            job.wait_for(lambda: "recording" in str(job.status()["windows"]), "the window")
+            job.order("lock")
+            assert "has not closed the window" in processes.finish(ask, 1).stderr
+        os.close(os.open(tmp_path / "gil", os.O_WRONLY))
+        job.stop()

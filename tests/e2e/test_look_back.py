@@ -115,3 +115,32 @@ def test_a_lone_rank_gives_its_stack_while_it_runs_and_while_it_holds_the_gil(tm
         assert functions == ["hold_the_gil", "obey", "train_alone", "<module>"]
         os.close(os.open(tmp_path / "gil", os.O_WRONLY))
         job.stop()
+
+
+def test_a_look_back_during_another_window_says_where_the_later_steps_are(tmp_path):
+    with live.running(tmp_path, "look_back: 5\nslow_step: off\nsteps: 20-1000000") as job:
+        job.reach(25)
+        job.wait_for(lambda: job.status()["windows"][0]["state"] == "recording", "the window")
+        assert (
+            "the steps after 19 are in another window" in job.tfprof("capture", "--last=3").stdout
+        )
+        step = job.order("crash")
+        processes.finish(job.process, None)
+    assert f"failed after step {step - 1}." in job.log
+
+
+@pytest.mark.slow
+def test_pauses_that_come_again_do_not_hide_a_longer_one(tmp_path):
+    with live.running(tmp_path, "look_back: 5\nslow_step: off\nhang_timeout: 3s") as job:
+        step = job.reach(10)["ranks"][0]["step"]
+        before = job.log.count("no step has ended")
+        for count in range(before + 1, 5):
+            (tmp_path / "go").unlink(missing_ok=True)
+            step = job.order("hold")
+            job.wait_for(lambda: job.log.count("no step has ended") == count, "a report")  # noqa: B023
+            (tmp_path / "go").touch()
+            job.wait_for(lambda: not job.reach(step + 5)["is_stalled"], "steps")  # noqa: B023
+        job.stop()
+    *earlier, last = map(int, re.findall(r"no step has ended for (\d+) s", job.log))
+    assert last >= 2 * min(earlier)
+    assert len(job.summaries("hang")) <= 1

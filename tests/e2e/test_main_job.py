@@ -12,10 +12,11 @@ STEPS = list(range(10, 21))
 
 def test_one_file_for_each_host_and_nothing_else_is_left(main_job):
     logs = main_job.folder / "logs"
-    names = sorted(file.name for file in logs.rglob("*") if file.is_file())
+    names = sorted(file.name for file in (logs / "plugins").rglob("*") if file.is_file())
     assert names[0].startswith("events.out.tfevents.")
     assert names[1:] == ["node1.xplane.pb", "node2.xplane.pb", "report.html", "summary.json"]
-    assert [entry.name for entry in logs.iterdir()] == ["plugins"]
+    assert sorted(entry.name for entry in logs.iterdir()) == ["plugins", "step_times"]
+    assert len(list(logs.glob("step_times/*/*"))) == 1
     for file, ranks in zip(main_job.run.files, [{0, 1}, {2, 3}], strict=True):
         assert {event.rank for event in profiles.read_events(file)} - {None} == ranks
 

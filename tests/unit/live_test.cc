@@ -56,6 +56,48 @@ TEST(StepWatch, APauseAtASteadyIntervalIsLearned) {
               ElementsAre(100, 333));
 }
 
+TEST(StepWatch, StepsThatOnlyDispatchHaveThePaceOfTheirWork) {
+  agent::StepWatch watch(3);
+  for (std::uint64_t step = 2; step < 500; ++step) {
+    EXPECT_FALSE(
+        watch.Add({step, step % 10 == 0 ? 300'000'000U : 20'000U, 1, 0}));
+  }
+  wire::RankState state;
+  watch.Describe(state);
+  EXPECT_NEAR(state.usual_seconds(), 0.03, 0.007);
+  EXPECT_NEAR(state.quickest_seconds(), 0.02, 0.005);
+  EXPECT_GE(state.burst_steps(), 9);
+  EXPECT_TRUE(watch.Add({500, 1'000'000'000, 1, 0}));
+}
+
+TEST(StepWatch, OneLongPauseDoesNotSlowThePace) {
+  agent::StepWatch watch(0);
+  for (std::uint64_t step = 2; step < 70; ++step)
+    watch.Add({step, step == 40 ? 600'000'000'000U : 10'000'000U, 1, 0});
+  wire::RankState state;
+  watch.Describe(state);
+  EXPECT_LE(state.quickest_seconds(), 0.01);
+}
+
+TEST(RecentBatches, StepsThatAreCountedAnewReplaceTheOld) {
+  agent::RecentBatches recent(20, 1'000'000);
+  for (const auto& numbers : {std::vector{3, 4, 5}, {6, 1, 2}, {3}}) {
+    wire::Batch batch;
+    for (const int number : numbers) {
+      batch.add_steps()->set_first(number);
+      batch.mutable_steps()->rbegin()->set_count(1);
+    }
+    recent.Add(batch, "", Millis(0));
+  }
+  std::vector<std::uint64_t> replayed;
+  recent.Replay(1, [&](const wire::Batch& batch, const auto&) {
+    for (const wire::Step& step : batch.steps())
+      replayed.push_back(step.first());
+  });
+  EXPECT_THAT(replayed, ElementsAre(1, 2, 3));
+  EXPECT_EQ(recent.kept().last(), 3);
+}
+
 TEST(RecentBatches, HoldTheirStepsWholeInBoundedMemory) {
   Dice dice;
   for (const std::uint64_t max_bytes : {20'000, 1'000'000}) {

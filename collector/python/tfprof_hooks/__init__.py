@@ -5,10 +5,14 @@ Every Python process of the job imports this package, so it loads nothing more u
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
 from . import import_watch
+
+# Taken before gevent can put one in its place that never leaves the main thread.
+start_real_thread = _thread.start_new_thread
 
 # Each maps the module that is imported to the module of ours, and its function, that hooks it.
 _ALWAYS = {

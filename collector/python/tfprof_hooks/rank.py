@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import contextlib
 import enum
@@ -286,8 +285,7 @@ class Rank:
         if not self._has_timer:
             self._has_timer = True
             stacks.offer(library)
-            # Not by threading, whose list of threads is the script's.
-            _thread.start_new_thread(never_raises(self._follow_time), (library,))
+            signal_handlers.start_deaf_thread(never_raises(self._follow_time), library)
 
     def _follow_time(self, library: native.Library) -> None:
         while awaited := library.tfprof_await_time_edge():

@@ -4,8 +4,22 @@ from __future__ import annotations
 
 import signal
 import traceback
+from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
+
+from . import start_real_thread
+
+
+def start_deaf_thread(function: Callable[..., object], *arguments: object) -> None:
+    """It never takes a signal that the script has blocked, which could end the process."""
+    own = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        # Not by threading, whose list of threads is the script's.
+        start_real_thread(function, arguments)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, own)
 
 
 def _code_of(handler: Any) -> CodeType | None:
