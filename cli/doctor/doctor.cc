@@ -18,6 +18,7 @@ namespace {
 std::string PlanText(const agent::Config& config) {
   using aggregator::Window;
   std::vector<std::string> windows;
+  windows.reserve(config.windows.size() + config.time_windows.size());
   for (const agent::StepRange& range : config.windows)
     windows.push_back(TextOf(Window{range.first, range.last}));
   for (const agent::StepRange& range : config.time_windows)

@@ -156,7 +156,7 @@ absl::Status Capture(const CaptureOptions& options) {
   }
   RunningJob job(jobs.front());
   Progress progress;
-  const absl::Status status = Follow(job, options, progress);
+  absl::Status status = Follow(job, options, progress);
   if (!status.ok() && !absl::IsOutOfRange(status)) return status;
   // Its own paths are relative to where the job runs, and not to where we do.
   const std::vector<std::string> verdict =

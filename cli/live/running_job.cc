@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<FoundJob>> FindJobs(const JobChoice& choice) {
   const std::string name = is_id ? choice.where : choice.job;
   const bool is_folder = !is_id && !choice.where.empty();
   const std::string folder = is_folder ? choice.where : "logs";
-  if (const absl::Status status = ResolveLogdir(folder, "status").status();
+  if (absl::Status status = ResolveLogdir(folder, "status").status();
       is_folder && !status.ok())
     return status;
   std::vector<JobDirectory> directories = JobsBelow(folder);

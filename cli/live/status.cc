@@ -61,7 +61,7 @@ absl::Status ShowStatus(const StatusOptions& options) {
   for (;; std::this_thread::sleep_for(kWatchInterval)) {
     const absl::StatusOr<wire::Status> status = AskForStatus(job, options);
     if (absl::IsOutOfRange(status.status())) {
-      const absl::Status ended = WithRemedy(
+      absl::Status ended = WithRemedy(
           absl::OutOfRangeError("job " + job.name() + " has ended"),
           "See `tfprof report " + ShellQuote(job.logdir().string()) + "`.");
       if (!options.watch) return ended;

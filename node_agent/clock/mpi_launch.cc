@@ -92,10 +92,11 @@ absl::StatusOr<std::vector<std::string>> MpirunCommand(
         "-hosts", list, "-ppn", "1", "-n", count, "-wdir", "/", clock, flavor, prefix};
   }
   // The job runs as root already if we do. An attached daemon stays our child.
-  // Open MPI 5 translates these settings to its own names.
+  // Open MPI 5 translates these settings to its own names, but not that of the
+  // launcher that we want, which is `rsh` or `ssh`. So the others are ruled out.
   return std::vector<std::string>{
       mpirun, "--allow-run-as-root", "--leave-session-attached",
-      "--mca", "plm", "rsh",
+      "--mca", "plm", "^slurm,tm,lsf,alps,pals,isolated",
       "--mca", "plm_rsh_agent", remote_shell,
       "--mca", "plm_rsh_no_tree_spawn", "1",
       "--mca", "plm_rsh_num_concurrent", count,

@@ -58,7 +58,7 @@ std::vector<std::uint8_t> Revived(const std::string& file) {
     }
   }
   const char* name = "probe";
-  std::memcpy(&bytes.at(kKernelName), static_cast<void*>(&name), sizeof(name));
+  std::memcpy(&bytes.at(kKernelName), static_cast<void*>(&name), 8);
   return bytes;
 }
 
