@@ -2,7 +2,7 @@
 function wholeJob() {
   const entries = summary.step_times ?? [];
   if (entries.length < 2) {
-    return [note("The job had run too briefly for a curve when this page was made. " +
+    return [note("This profile has no curve, as the job had only just begun. " +
       "`tfprof report --html` draws all that its logs directory has.")];
   }
   const series = [
@@ -18,10 +18,12 @@ function wholeJob() {
   function paint() {
     chart.begin(220);
     const { pen } = chart;
-    const highest = Math.max(most(entries, (entry) => entry.slowest_seconds), 1e-6);
+    // A few long pauses would flatten a slowdown, so they end at the top.
+    const sorted = entries.map((entry) => entry.slowest_seconds).sort((a, b) => a - b);
+    const highest = Math.max(Math.min(sorted.at(-1), 3 * sorted[Math.floor(0.9 * sorted.length)]), 1e-6);
     const step = roundStep(highest / 5);
     const high = (Math.floor(highest / step) + 1) * step;
-    const y = (seconds) => chart.bottom - (seconds / high) * (chart.bottom - 12);
+    const y = (seconds) => chart.bottom - Math.min(seconds / high, 1) * (chart.bottom - 12);
     for (const seconds of ticks(0, high + step / 2, step)) {
       chart.box("line", LEFT, Math.floor(y(seconds)), chart.plot, 1);
       chart.text(duration(seconds), LEFT - 11, y(seconds), "right");
@@ -31,7 +33,7 @@ function wholeJob() {
     }
     pen.globalAlpha = 0.35;
     if (last) chart.box("muted", x(first - 1), 0, Math.max(2, x(last) - x(first - 1)), chart.bottom);
-    for (const [, name, key] of series) {
+    for (const [, name, key] of [...series].reverse()) {
       Object.assign(pen, { strokeStyle: colour(name), lineWidth: 1.5, globalAlpha: 1 });
       pen.beginPath();
       for (const entry of entries) pen.lineTo(x(entry.step), y(entry[key]));
@@ -46,5 +48,6 @@ function wholeJob() {
       `Spread: ${duration(entry.spread_seconds)}`];
   }
 
-  return [chart.canvas, legend([...series, ["This run", "muted"]])];
+  return [note("A peak that reaches the top may be higher: point at it."), chart.canvas,
+    legend([...series, ["This run", "muted"]])];
 }

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 SOURCES = ROOT / "analysis" / "report"
 SCRIPT_NAME = "<script>alert(1)</script>"
 IMAGE_NAME = "<img src=x onerror=alert(2)>"
-CHARTS = ["#heat-map", "#breakdown", "#timeline", "#memory"]
+CHARTS = ["#heat-map", "#breakdown", "#timeline", "#memory", "#whole-job"]
 HAS_COLOUR = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     let coloured = 0;
@@ -110,6 +110,16 @@ def make_data(count, slow_rank, steps=10):
         "columns": [[10 + step, 10 + step] for step in range(steps)],
         "ranks": ranks,
         "summary": {
+            "step_times": [
+                {
+                    "step": 100 * point,
+                    "median_seconds": 0.11,
+                    "slowest_seconds": 9 if point > 47 else 0.14,
+                    "slowest_rank": slow_rank,
+                    "spread_seconds": 0.03,
+                }
+                for point in range(1, 51)
+            ],
             "job": "4711",
             "complete": True,
             "steps": {"first": 10, "last": 9 + steps},
@@ -204,6 +214,13 @@ def test_the_timeline_zooms_and_pans(show):
     expect(visible).to_contain_text("(550 ms)")
 
 
+def test_the_whole_job_names_the_rank_of_its_worst_moment(show):
+    page = show(make_data(4, slow_rank=2))
+    chart = page.locator("#whole-job canvas")
+    chart.hover(position={"x": chart.bounding_box()["width"] - 20, "y": 50})
+    expect(page.get_by_text("Slowest: rank 2, 9")).to_be_visible()
+
+
 def test_charts_follow_the_colour_scheme(show):
     page = show(make_data(2, slow_rank=0))
     wait_for_charts(page)
@@ -231,7 +248,7 @@ def test_one_slow_rank_stands_out_among_1024(show):
 
 def test_a_profile_without_content_says_so(show):
     data = make_data(0, slow_rank=None, steps=0)
-    data["summary"] |= {"findings": [], "steps": None, "complete": False}
+    data["summary"] |= {"findings": [], "steps": None, "complete": False, "step_times": []}
     data["summary"]["analysis"] |= {"layers": [], "ops": [], "kernels": [], "breakdown": None}
     page = show(data)
     for section in [*CHARTS, "#layers", "#ops", "#kernels", "#details"]:
