@@ -97,11 +97,12 @@ absl::StatusOr<std::vector<std::string>> ViewerCommand(
   Say("showing " + Count(runs.size(), "run") +
       " to anyone who can reach this host.");
   return std::vector<std::string>{
-      python.program,
-      "-c",
-      "import sys; from xprof import server; sys.exit(server.main())",
-      logdir,
-      absl::StrCat("--port=", port),
+      python.program, "-c",
+      // The `xprof` command of that Python, whose module differs by release.
+      "import sys, importlib.metadata as m; "
+      "sys.exit(next(e for e in m.distribution('xprof').entry_points "
+      "if e.name == 'xprof').load()())",
+      logdir, absl::StrCat("--port=", port),
       absl::StrCat("--grpc_port=", TryPort(0, bind).value_or(50051))};
 }
 

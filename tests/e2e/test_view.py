@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import processes, tensorboard, viewer
-from tests.support.paths import OLDER_XPROF, TFPROF
+from tests.support.paths import OLDER_XPROF, ROOT, TFPROF
 
 WITH_VIEWER = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
 
@@ -70,3 +70,21 @@ def test_a_port_that_is_taken_is_named(tarball, tmp_path):
         port = other.getsockname()[1]
         result = processes.run([TFPROF, "view", tarball, "--port", port], tmp_path, WITH_VIEWER, 1)
     assert f"port {port} cannot be used: Address already in use" in result.stderr
+
+
+ASK_THE_VIEWER = """
+ip link set lo up
+"$0" view "$1" --allow-public-ports --port 6111 2>log &
+until grep -q '^tfprof: open' log; do kill -0 $! && sleep 0.1 || { cat log; exit 1; }; done
+"$2" -c 'from tests.support.tensorboard import Server
+print(Server("http://127.0.0.1:6111/").get("plugin/profile/runs"))'
+kill $! && wait
+"""
+
+
+@pytest.mark.usefixtures("cluster")
+def test_with_the_flag_that_viewer_serves_the_run(main_job, tarball, tmp_path):
+    """In a network of its own, as it listens everywhere."""
+    env = {**WITH_VIEWER, "PYTHONPATH": f"{OLDER_XPROF}:{ROOT}"}
+    command = ["unshare", "--net", "sh", "-c", ASK_THE_VIEWER, TFPROF, tarball, sys.executable]
+    assert main_job.run.folder.name in processes.run(command, tmp_path, env).stdout
