@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -39,6 +40,7 @@ class Journal : public testing::Test {
     return hosts;
   }
 
+  static constexpr std::string_view kHosts = "abc";
   static constexpr std::size_t kMagicBytes = 17;
   static constexpr std::size_t kRecordBytes = 19;
   TemporaryFolder folder_;
@@ -50,8 +52,7 @@ TEST_F(Journal, CutAnywhereItGivesTheWholeRecordsBefore) {
   for (std::size_t size = 0; size <= whole_.size(); ++size) {
     const std::size_t records =
         (std::max(size, kMagicBytes) - kMagicBytes) / kRecordBytes;
-    EXPECT_EQ(Must(HostsIn(whole_.substr(0, size))),
-              std::string("abc", records));
+    EXPECT_EQ(Must(HostsIn(whole_.substr(0, size))), kHosts.substr(0, records));
   }
 }
 
@@ -60,7 +61,7 @@ TEST_F(Journal, NoDamagedRecordIsEverReturned) {
     std::string damaged = whole_;
     damaged[at] ^= 0x10;
     EXPECT_EQ(Must(HostsIn(damaged)),
-              std::string("abc", (at - kMagicBytes) / kRecordBytes));
+              kHosts.substr(0, (at - kMagicBytes) / kRecordBytes));
   }
 }
 
