@@ -90,19 +90,23 @@ absl::StatusOr<std::vector<std::string>> ViewerCommand(
     return absl::FailedPreconditionError(absl::StrCat(
         "XProf ", python.xprof,
         " shows several hosts only through its own server, whose ports cannot "
-        "be confined: anyone "
-        "who reaches this host could read your profiles. Upgrade with `",
+        "be confined: anyone who reaches this host could read your profiles. "
+        "Upgrade with `",
         kInstallViewer, "`, or pass --allow-public-ports."));
   }
   Say("showing " + Count(runs.size(), "run") +
       " to anyone who can reach this host.");
-  return std::vector<std::string>{
-      python.program, "-c",
-      // The `xprof` command of that Python, whose module differs by release.
+  // The `xprof` command of that Python, whose module differs by release.
+  constexpr const char* kRunXprof =
       "import sys, importlib.metadata as m; "
       "sys.exit(next(e for e in m.distribution('xprof').entry_points "
-      "if e.name == 'xprof').load()())",
-      logdir, absl::StrCat("--port=", port),
+      "if e.name == 'xprof').load()())";
+  return std::vector<std::string>{
+      python.program,
+      "-c",
+      kRunXprof,
+      logdir,
+      absl::StrCat("--port=", port),
       absl::StrCat("--grpc_port=", TryPort(0, bind).value_or(50051))};
 }
 

@@ -175,6 +175,16 @@ def wait_for_charts(page):
         page.wait_for_function(HAS_COLOUR, arg=page.query_selector(f"{section} canvas"))
 
 
+def hover(canvas, x, y):
+    """Scrolling hides the tooltip, and its event comes a frame later. So scroll first."""
+    canvas.evaluate("""async canvas => {
+        canvas.scrollIntoView({block: "center", behavior: "instant"});
+        for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+    }""")
+    box = canvas.bounding_box()
+    canvas.page.mouse.move(box["x"] + x, box["y"] + y)
+
+
 def test_names_stay_text_and_tables_sort_filter_and_page(show):
     page = show(make_data(4, slow_rank=2))
     expect(page.locator("#ops td.name")).to_have_text([SCRIPT_NAME, IMAGE_NAME, "MatMul"])
@@ -202,10 +212,10 @@ def test_the_timeline_zooms_and_pans(show):
     expect(visible).to_have_text("275 ms to 825 ms (550 ms)")
     canvas.press("ArrowRight")
     expect(visible).to_have_text("385 ms to 935 ms (550 ms)")
-    canvas.hover(position={"x": 100, "y": 30})
+    hover(canvas, 100, 30)
     expect(page.locator("#tooltip")).to_contain_text("Step 13: 110 ms")
     page.mouse.down()
-    canvas.hover(position={"x": 1000, "y": 30})
+    hover(canvas, 1000, 30)
     page.mouse.up()
     expect(visible).to_have_text("0 ms to 550 ms (550 ms)")
     canvas.press("0")
@@ -217,7 +227,8 @@ def test_the_timeline_zooms_and_pans(show):
 def test_the_whole_job_names_the_rank_of_its_worst_moment(show):
     page = show(make_data(4, slow_rank=2))
     chart = page.locator("#whole-job canvas")
-    chart.hover(position={"x": chart.bounding_box()["width"] - 20, "y": 50})
+    wait_for_charts(page)
+    hover(chart, chart.bounding_box()["width"] - 20, 50)
     expect(page.get_by_text("Slowest: rank 2, 9")).to_be_visible()
 
 
@@ -238,7 +249,7 @@ def test_one_slow_rank_stands_out_among_1024(show):
     assert page.evaluate("document.body.scrollHeight") < 7000
     heat_map = page.locator("#heat-map")
     expect(heat_map).to_contain_text("worst of 8 ranks")
-    heat_map.locator("canvas").hover(position={"x": 100, "y": 6 + 700 // 8 * 3 + 1})
+    hover(heat_map.locator("canvas"), 100, 6 + 700 // 8 * 3 + 1)
     expect(page.locator("#tooltip")).to_contain_text("Rank 700 on node87, step 10")
     heat_map.locator("input").fill("700")
     heat_map.locator("input").press("Enter")
