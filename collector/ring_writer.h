@@ -61,6 +61,7 @@ class RingWriter {
   // Records how wall time relates to raw time just now.
   void WriteClockPair(std::uint32_t window) noexcept;
 
+  ring::Header& header() const { return ring_.header(); }
   ring::LossCounters& losses(std::uint32_t window) const {
     return ring_.losses(window);
   }

@@ -104,6 +104,9 @@ struct alignas(kCacheLineBytes) Header {
   std::atomic<std::int64_t> job_start_raw_ns;
   // By window, modulo kLossSlots. Writers add; the agent exchanges with zero.
   std::array<LossCounters, kLossSlots> losses;
+  // CUPTI may still hold GPU work of this step and later ones. 0 while it does
+  // not trace. It is stored after the records of earlier steps.
+  std::atomic<std::uint64_t> gpu_awaited_step;
   // The agent changes it to ask for the process's stacks.
   std::atomic<std::uint32_t> stack_round;
   RecentEntries<LiveWindow, 256> live_windows;  // From the agent.

@@ -23,7 +23,8 @@ std::span<std::uint8_t> BufferPool::Lend() noexcept try {
     spare_.pop_back();
   } else {
     spare_.reserve(kMaxFullBuffers);  // So that TakeBack cannot fail.
-    if (bytes_ >= kMaxFullBuffers * kFullBytes) loan.bytes = kSmallBytes;
+    if (size_ == Size::kSmall || bytes_ >= kMaxFullBuffers * kFullBytes)
+      loan.bytes = kSmallBytes;
     loan.memory = std::make_unique_for_overwrite<std::uint64_t[]>(
         loan.bytes / sizeof(std::uint64_t));
     bytes_ += loan.bytes;

@@ -14,6 +14,12 @@ namespace tfprof::collector::cuda {
 // The buffers that CUPTI writes its records to. Thread-safe.
 class BufferPool {
  public:
+  // A busy GPU gives a buffer back only once it is full, so small ones hand
+  // their records over sooner.
+  enum class Size { kFull, kSmall };
+
+  explicit BufferPool(Size size = Size::kFull) : size_(size) {}
+
   // Refusing one can crash CUPTI. So with many out, as when each of hundreds of
   // threads has its own, they get smaller instead. Empty only if memory is out.
   std::span<std::uint8_t> Lend() noexcept;
@@ -36,6 +42,7 @@ class BufferPool {
     std::uint64_t number;
   };
 
+  const Size size_;
   mutable std::mutex mutex_;
   std::map<void*, Loan> loans_;
   std::vector<Memory> spare_;  // Of the full size.

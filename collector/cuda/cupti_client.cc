@@ -29,8 +29,12 @@ thread_local bool finalize_at_exit = false;
 
 }  // namespace
 
-CuptiClient::CuptiClient(Cupti cupti, RecordDecoder& decoder)
-    : cupti_(std::move(cupti)), calls_(cupti_), decoder_(decoder) {
+CuptiClient::CuptiClient(Cupti cupti, RecordDecoder& decoder,
+                         BufferPool::Size buffer_size)
+    : cupti_(std::move(cupti)),
+      calls_(cupti_),
+      decoder_(decoder),
+      buffers_(buffer_size) {
   instance = this;
 }
 

@@ -24,7 +24,8 @@ namespace tfprof::collector::cuda {
 // destroyed, as callbacks come until the process ends.
 class CuptiClient {
  public:
-  CuptiClient(Cupti cupti, RecordDecoder& decoder);
+  CuptiClient(Cupti cupti, RecordDecoder& decoder,
+              BufferPool::Size buffer_size = BufferPool::Size::kFull);
   // In a forked child, the callbacks then do nothing.
   static void Forget() { instance.store(nullptr); }
 

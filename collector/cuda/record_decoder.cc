@@ -92,6 +92,16 @@ void RecordDecoder::CountDropped(std::uint64_t count) {
   CountLoss(&LossCounters::gpu_dropped, count);
 }
 
+std::uint64_t RecordDecoder::StepsDone() {
+  const std::lock_guard lock(mutex_);
+  return writer_ ? writer_->header().steps_done.load() : 0;
+}
+
+void RecordDecoder::SetAwaitedStep(std::uint64_t step) {
+  const std::lock_guard lock(mutex_);
+  if (writer_) writer_->header().gpu_awaited_step = step;
+}
+
 bool RecordDecoder::TakeMissedGraphs() {
   const std::lock_guard lock(mutex_);
   const bool saw_work = std::exchange(saw_graph_work_, false);

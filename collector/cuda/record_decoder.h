@@ -45,6 +45,10 @@ class RecordDecoder {
               std::span<std::uint8_t> buffer);
   void CountDropped(std::uint64_t count);
 
+  // As in the ring's header.
+  std::uint64_t StepsDone();
+  void SetAwaitedStep(std::uint64_t step);
+
   std::uint64_t probes_seen() const { return probes_seen_; }
   // Whether any record's time was far from the wall clock.
   bool saw_foreign_clock() const { return saw_foreign_clock_; }

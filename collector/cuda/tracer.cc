@@ -42,6 +42,8 @@ Tracer::Tracer(ring::View ring, const collector_protocol::Welcome& welcome,
     : after_attach_(after_attach),
       settings_(welcome.gpu),
       patience_(welcome.gpu.patience_ms),
+      buffer_size_(welcome.looks_back != 0 ? BufferPool::Size::kSmall
+                                           : BufferPool::Size::kFull),
       decoder_(ring) {}
 
 void Tracer::Prepare(std::uint32_t window) {
@@ -258,19 +260,33 @@ void Tracer::Attach(Lock& lock, bool may_ask_driver) {
                       driver ? driver->Devices() : std::vector<Device>(),
                       problem.emplace());
       if (!cupti) return;
-      client = new CuptiClient(*std::move(cupti), decoder_);
+      client = new CuptiClient(*std::move(cupti), decoder_, buffer_size_);
     }
     problem = client->Enable(subscriber_is_idle_);
     if (!problem) after_attach_();
   });
   client_ = client;
   awaits_finalize_ = false;
-  if (!problem) state_ = State::kTracing;
+  if (!problem) {
+    state_ = State::kTracing;
+    decoder_.SetAwaitedStep(1);
+  }
   if (!gave_up_) problem_ = problem ? kMissing + *problem : "";
 }
 
-void Tracer::Trace(Lock& lock) {
+void Tracer::FlushAndTellProgress(Lock& lock) {
+  const BufferPool& buffers = client_->buffers();
+  const Mark mark =
+      mark_.value_or(Mark{decoder_.StepsDone(), buffers.lent_so_far()});
+  mark_ = mark;
   CallCupti(lock, [this] { client_->Flush(); });
+  if (gave_up_ || !buffers.AreBack(mark.buffers_lent)) return;
+  decoder_.SetAwaitedStep(mark.steps_done + 1);
+  mark_.reset();
+}
+
+void Tracer::Trace(Lock& lock) {
+  FlushAndTellProgress(lock);
   if (gave_up_) return;
   if (std::all_of(claims_.begin(), claims_.end(),
                   [this](const Claim& claim) { return IsTailOver(claim); })) {
@@ -305,6 +321,7 @@ void Tracer::Drain(Lock& lock) {
   if (problem) Report(kMissing + *problem);
   awaits_finalize_ = !problem && wants_finalize;
   state_ = State::kOff;
+  decoder_.SetAwaitedStep(0);
   FinishClaims([](const Claim& claim) { return claim.tail.has_value(); });
 }
 
@@ -377,6 +394,7 @@ void Tracer::WatchForHang() {
 
 void Tracer::GiveUp(const std::string& text) {
   gave_up_ = true;
+  decoder_.SetAwaitedStep(0);
   problem_ = kMissing + text;
   if (claims_.empty()) messages_.push_back({kNoWindow, text});
   Report(problem_);

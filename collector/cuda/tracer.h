@@ -79,6 +79,12 @@ class Tracer {
     std::optional<Tail> tail;
   };
 
+  // The work of so many steps is in so many buffers.
+  struct Mark {
+    std::uint64_t steps_done;
+    std::uint64_t buffers_lent;
+  };
+
   void CatchLateStart();
   void Run() noexcept;
 
@@ -93,6 +99,7 @@ class Tracer {
   void Work(Lock& lock);
   void Attach(Lock& lock, bool may_ask_driver);
   void Trace(Lock& lock);
+  void FlushAndTellProgress(Lock& lock);
   void Drain(Lock& lock);
   void Leave(Lock& lock);
   void Sleep(Lock& lock);
@@ -106,6 +113,7 @@ class Tracer {
   void (*const after_attach_)();
   const collector_protocol::GpuSettings settings_;
   const Millis patience_;
+  const BufferPool::Size buffer_size_;
   RecordDecoder decoder_;
   // False spares steps the lock.
   std::atomic<bool> follows_steps_ = false;
@@ -116,6 +124,7 @@ class Tracer {
   CuptiClient* client_ = nullptr;
   State state_ = State::kOff;
   std::vector<Claim> claims_;
+  std::optional<Mark> mark_;
   std::vector<Message> messages_;
   std::string problem_;  // Why the latest attempt to attach failed.
   bool has_thread_ = false;

@@ -24,6 +24,7 @@ void RankHistory::AddBatch(wire::Batch batch, std::string payload, Millis now) {
     rank.window = batch.window();
     rank.batches.emplace(config_.look_back_steps, config_.look_back_bytes);
   }
+  rank.batches->set_is_awaited(!orders_.empty());
   rank.batches->Add(std::move(batch), std::move(payload), now);
 }
 
@@ -79,10 +80,16 @@ void RankHistory::Raise(wire::Incident incident) {
   awaits_order_ = true;
 }
 
+bool RankHistory::Rank::AwaitsGpuWorkOf(const wire::StepRange& range) const {
+  return batches && !batches->is_closed() && gpu_awaited_step != 0 &&
+         gpu_awaited_step <= std::min(range.last(), batches->kept().last());
+}
+
 bool RankHistory::IsReady(Pending& order, Millis now) const {
   // Events follow their step's mark: a GPU's by up to another step.
   constexpr Millis kAfterNextStep(600);
   constexpr Millis kWithoutNextStep(2000);
+  constexpr Millis kForBusyGpu(10'000);
   const std::uint64_t last = order.window.range().last();
   std::uint64_t reached = UINT64_MAX;
   for (const auto& [number, rank] : ranks_)
@@ -93,6 +100,12 @@ bool RankHistory::IsReady(Pending& order, Millis now) const {
     order.since = now;
   const bool may_be_stuck = order.window.trigger() == wire::CRASH ||
                             order.window.trigger() == wire::HANG;
+  const bool awaits_gpu = std::ranges::any_of(ranks_, [&](const auto& entry) {
+    return entry.second.AwaitsGpuWorkOf(order.window.range());
+  });
+  if (awaits_gpu && !may_be_stuck &&
+      now - *order.since <= std::min(kForBusyGpu, config_.timeout / 2))
+    return false;
   return now - *order.since > (reached > last ? kAfterNextStep
                                : reached == last || may_be_stuck
                                    ? kWithoutNextStep
@@ -104,6 +117,7 @@ void RankHistory::Serve(const wire::LiveWindow& window) {
     if (!rank.batches) continue;
     // The start of an older step may be gone.
     const std::uint64_t whole_from = rank.batches->kept().first();
+    const bool lacks_gpu_work = rank.AwaitsGpuWorkOf(window.range());
     rank.batches->Replay(
         window.range().first(), [&](wire::Batch batch, std::string payload) {
           auto& steps = *batch.mutable_steps();
@@ -112,6 +126,12 @@ void RankHistory::Serve(const wire::LiveWindow& window) {
                                        return step.first() < whole_from;
                                      }),
                       steps.end());
+          if (batch.closes_window() && lacks_gpu_work) {
+            batch.add_gaps(
+                "GPU work may be missing, as CUPTI had not handed it over: the "
+                "GPU was stuck, or never idle. If it still trains, use `tfprof "
+                "capture --next`.");
+          }
           batch.set_window(window.id());
           wire::Report report;
           *report.mutable_batch() = std::move(batch);

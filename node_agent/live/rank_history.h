@@ -29,6 +29,10 @@ class RankHistory {
   // The rank has a new process, which numbers its windows anew.
   void NoteNewProcess(std::uint32_t rank) { Of(rank).window = 0; }
   void NoteCrash();
+  // The first step whose GPU work may be still to come, or 0.
+  void NoteGpuProgress(std::uint32_t rank, std::uint64_t awaited_step) {
+    Of(rank).gpu_awaited_step = awaited_step;
+  }
 
   // It is reported once its steps are all here. Nothing is done twice.
   void Order(const wire::LiveWindow& look_back);
@@ -45,6 +49,9 @@ class RankHistory {
     StepWatch steps;
     std::optional<RecentBatches> batches;
     std::uint32_t window = 0;  // That of `batches`.
+    std::uint64_t gpu_awaited_step = 0;
+
+    bool AwaitsGpuWorkOf(const wire::StepRange& range) const;
   };
   struct Pending {
     wire::LiveWindow window;

@@ -89,8 +89,9 @@ void RecentBatches::Evict(Millis now) {
       std::ranges::partition_point(entries_, [&](const Entry& entry) {
         return now - entry.added_at > kLongestNotice;
       });
-  const std::uint64_t settled_step =
-      recent == entries_.begin() ? 0 : std::prev(recent)->latest_step;
+  const std::uint64_t settled_step = is_awaited_ || recent == entries_.begin()
+                                         ? 0
+                                         : std::prev(recent)->latest_step;
   while (entries_.size() > 1 &&
          (bytes_ > max_bytes_ ||
           entries_.front().latest_step + steps_ + 2 < settled_step)) {

@@ -25,6 +25,9 @@ class RecentBatches {
   // All must be of one window.
   void Add(wire::Batch batch, std::string payload, Millis now);
 
+  // While a look-back waits to be served, only the limit on memory evicts.
+  void set_is_awaited(bool is_awaited) { is_awaited_ = is_awaited; }
+
   // The steps that it has whole. 0 to 0 without any.
   wire::StepRange kept() const;
   std::uint64_t bytes() const { return bytes_; }
@@ -57,6 +60,7 @@ class RecentBatches {
   std::uint64_t first_step_ = 0;
   std::uint64_t latest_step_ = 0;
   bool is_closed_ = false;
+  bool is_awaited_ = false;
   // What a window says only once.
   std::map<std::uint64_t, wire::Thread> threads_;
   std::map<std::uint32_t, wire::Gpu> gpus_;

@@ -68,6 +68,9 @@ class RankProcess : private RingReader::Visitor {
   void PassOnLiveWindows();
   void ForgetWindow(WindowId window);
   void FlushBackground();
+  std::uint64_t gpu_awaited_step() const {
+    return ring_.view().header().gpu_awaited_step;
+  }
   template <typename Use>
   void ReadStepTimes(Use use) {
     ring_.view().header().step_times.Read(step_times_read_, use);

@@ -93,7 +93,10 @@ void Ranks::Obey(const wire::LiveOrders& orders) {
 wire::TaskState Ranks::Describe() {
   ReadPackets();
   for (RankProcess& process : processes_) {
+    // First, so that the flush has all that came before that step.
+    const std::uint64_t awaited_step = process.gpu_awaited_step();
     process.FlushBackground();
+    history_.NoteGpuProgress(process.applicant().number.rank, awaited_step);
     ReadStepTimes(process);
   }
   wire::TaskState state;

@@ -2,10 +2,11 @@
 
 import os
 import re
+import signal
 
 import pytest
 
-from tests.support import jobs, live, processes, profiles, viewer
+from tests.support import jobs, live, processes, profiles, stand_in, viewer
 
 # A step has to take a second more than it should, which a busy machine does not bring about.
 WATCHFUL = "look_back: 10\nslow_step: 20\ntrigger_pause: 1s\n"
@@ -144,3 +145,34 @@ def test_pauses_that_come_again_do_not_hide_a_longer_one(tmp_path):
     *earlier, last = map(int, re.findall(r"no step has ended for (\d+) s", job.log))
     assert last >= 2 * min(earlier)
     assert len(job.summaries("hang")) <= 1
+
+
+def gpu_job(folder, config, settings):
+    """Its GPU is always busy, so CUPTI gives a buffer back only once that is full."""
+    variables = stand_in.environment(settings=settings)
+    launcher = ["env", *(f"{name}={value}" for name, value in variables.items())]
+    options = ["--steps=1000000", "--tail-us=20000"]
+    config = f"look_back: 10\nslow_step: off\n{config}"
+    return live.running(folder, config, *options, launcher=launcher, command=[stand_in.SAMPLE])
+
+
+@pytest.mark.parametrize("settings", ["", "late_flushes=15"])
+def test_a_look_back_waits_for_the_kernels_of_a_busy_gpu(tmp_path, settings):
+    with gpu_job(tmp_path, "", settings) as job:
+        job.reach(20)
+        run = job.capture("--last=4")
+        assert run.summary["complete"], run.summary["warnings"]
+        assert (len(run.step_numbers()), len(run.kernels)) == (4, 44)
+        job.process.terminate()
+        job.stop(-signal.SIGTERM)
+
+
+def test_a_look_back_says_so_if_cupti_keeps_its_kernels(tmp_path):
+    with gpu_job(tmp_path, "timeout: 5s", "late_flushes=1000000") as job:
+        job.reach(20)
+        run = job.capture("--last=4")
+        assert (len(run.step_numbers()), len(run.kernels)) == (4, 0)
+        assert not run.summary["complete"]
+        assert "CUPTI had not handed" in str(run.summary["warnings"])
+        job.process.terminate()
+        job.stop(-signal.SIGTERM)

@@ -98,6 +98,22 @@ TEST(RecentBatches, StepsThatAreCountedAnewReplaceTheOld) {
   EXPECT_EQ(recent.kept().last(), 3);
 }
 
+TEST(RecentBatches, KeepOldStepsWhileALookBackWaitsForThem) {
+  agent::RecentBatches recent(2, 1'000'000);
+  const auto add = [&](int step) {
+    wire::Batch batch;
+    batch.add_steps()->set_first(step);
+    batch.mutable_steps(0)->set_count(1);
+    recent.Add(batch, "", Millis(step * 1000));
+  };
+  recent.set_is_awaited(true);
+  for (int step = 1; step < 30; ++step) add(step);
+  EXPECT_EQ(recent.kept().first(), 1);
+  recent.set_is_awaited(false);
+  add(30);
+  EXPECT_EQ(recent.kept().first(), 21);
+}
+
 TEST(RecentBatches, HoldTheirStepsWholeInBoundedMemory) {
   Dice dice;
   for (const std::uint64_t max_bytes : {20'000, 1'000'000}) {
