@@ -174,7 +174,7 @@ absl::Status Capture(const CaptureOptions& options) {
       status.ok() ? "no rank has recorded "
                   : "job " + job.name() + " has ended before ",
       progress.has_window() ? TextOf(aggregator::WindowOf(progress.window()))
-                            : "it could be asked",
+                            : "it could answer",
       ". See the job's log, and `tfprof report ",
       ShellQuote(job.logdir().string()), "` for its earlier runs."));
 }

@@ -108,7 +108,7 @@ def test_a_job_that_ends_first_or_does_not_answer_is_told_of(tmp_path):
             processes.started(job.command("capture", "--next=3"), tmp_path) as capture,
             processes.started(job.command("status", "--watch", "--json"), tmp_path) as watch,
         ):
-            job.wait_for(lambda: job.status()["windows"], "the request")
+            assert any("recording steps" in line for line in capture.stderr)
             assert json.loads(watch.stdout.readline())["format"] == 1
             (tmp_path / "stop").touch()
             (tmp_path / "go").touch()
