@@ -1,6 +1,7 @@
 """The production collector on the stand-in GPU, with a CUDA program that has no Python."""
 
 import json
+import os
 import shutil
 from collections import Counter
 
@@ -169,7 +170,7 @@ def test_the_header_works_in_c_and_does_nothing_without_an_agent(tmp_path):
         "int main(void) { for (int i = 0; i < 3; ++i) { tfprof_begin_step(); tfprof_end_step(); } }"
     )
     flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{BUILD / 'include'}"]
-    processes.run(["cc", *flags, "loop.c", "-ldl"], tmp_path)
+    processes.run([os.environ.get("CC", "cc"), *flags, "loop.c", "-ldl"], tmp_path)
     assert not processes.run(["./a.out"], tmp_path).stderr
     processes.run([AGENT, "--steps=2-3", "./a.out"], tmp_path)
     assert profiles.only_run(tmp_path / "logs").step_numbers() == [2, 3]
@@ -293,5 +294,5 @@ def test_a_kernel_gets_the_name_of_the_tensorflow_op_that_launched_it(tmp_path, 
 
 
 def test_there_is_no_build_without_cuptis_headers(tmp_path):
-    command = ["cmake", "-S", ROOT, "-B", tmp_path, f"-DTFPROF_CUDA_ROOT={tmp_path}"]
+    command = ["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path, f"-DTFPROF_CUDA_ROOT={tmp_path}"]
     assert "-DTFPROF_CUDA_ROOT=DIR" in processes.run(command, tmp_path, status=1).stderr

@@ -36,7 +36,8 @@ def test_the_bundle_needs_only_the_c_library(bundle):
         outside = {
             name for name, path in re.findall(r"(\S+) => (.*)", listing) if str(bundle) not in path
         }
-        assert outside <= {"libc.so.6", "libm.so.6", "libpthread.so.0", "libresolv.so.2"}
+        glibc = {"libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
+        assert {name.split(".")[0] for name in outside} <= glibc
     assert not list(bundle.rglob("libcu*"))
 
 
