@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 import time
 from typing import Any
@@ -15,7 +14,7 @@ _ROTATION_SECONDS = 0.25
 
 
 def submit(library: native.Library, space: bytes, started_ns: int) -> None:
-    with open(os.memfd_create("tfprof-xspace"), "w+b") as file:
+    with open(native.create_memory_file(b"tfprof-xspace"), "w+b") as file:
         file.write(space)
         file.seek(0)
         library.tfprof_submit_capture_file(file.fileno(), started_ns)

@@ -53,5 +53,14 @@ def load() -> Library:
     return library
 
 
+def create_memory_file(name: bytes) -> int:
+    """Through the C library, as conda's Python is built without this call."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name, close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
 def text(message: str) -> bytes:
     return message.encode(errors="replace")
