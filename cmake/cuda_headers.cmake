@@ -37,13 +37,35 @@ function(tfprof_cuda_includes_in root result)
   set(${result} ${includes} PARENT_SCOPE)
 endfunction()
 
-# The same for the pinned packages, which it fetches once.
+# Sets `result` to a command that runs pip. When pip itself runs this build, it
+# hides from it, through PYTHONPATH or an environment of its own on PATH.
+function(tfprof_find_pip result)
+  string(REPLACE ":" ";" folders "$ENV{PATH}")
+  foreach(folder ${PROJECT_SOURCE_DIR}/.venv/bin ${folders})
+    set(pip ${CMAKE_COMMAND} -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE
+            ${folder}/python3 -m pip)
+    execute_process(COMMAND ${pip} --version RESULT_VARIABLE status
+                    OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+      set(${result} ${pip} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  set(${result} "" PARENT_SCOPE)
+endfunction()
+
+# As tfprof_cuda_includes_in, for the pinned packages, which it fetches once.
 function(tfprof_fetch_cuda_includes result)
   if(NOT EXISTS ${cuda_download_dir})
     message(NOTICE "Fetching NVIDIA's headers with pip")
-    find_program(python NAMES ${PROJECT_SOURCE_DIR}/.venv/bin/python python3 NO_CACHE)
+    tfprof_find_pip(pip)
+    if(NOT pip)
+      message(NOTICE "No python3 on PATH has pip")
+      set(${result} "" PARENT_SCOPE)
+      return()
+    endif()
     # The headers are the same on all processors, and POWER has no packages.
-    execute_process(COMMAND ${python} -m pip install --quiet --no-deps
+    execute_process(COMMAND ${pip} install --quiet --no-deps
       --only-binary=:all: --platform manylinux2014_x86_64
       --platform manylinux_2_25_x86_64 --platform manylinux1_x86_64
       --target ${cuda_download_dir} ${cuda_packages})

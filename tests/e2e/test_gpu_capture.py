@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections import Counter
 
 import pytest
@@ -296,3 +297,18 @@ def test_a_kernel_gets_the_name_of_the_tensorflow_op_that_launched_it(tmp_path, 
 def test_there_is_no_build_without_cuptis_headers(tmp_path):
     command = ["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path, f"-DTFPROF_CUDA_ROOT={tmp_path}"]
     assert "-DTFPROF_CUDA_ROOT=DIR" in processes.run(command, tmp_path, status=1).stderr
+
+
+def test_the_headers_are_fetched_although_pip_hides_from_its_builds(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\n"
+        f'include("{ROOT}/cmake/cuda_headers.cmake")\ntfprof_fetch_cuda_includes(found)\n'
+    )
+    hiding = tmp_path / "hiding"
+    hiding.mkdir()
+    (hiding / "pip.py").write_text("raise SystemExit('hidden')")
+    processes.run([sys.executable, "-m", "venv", "--without-pip", "isolated"], tmp_path)
+    folders = [tmp_path / "isolated" / "bin", ROOT / ".venv" / "bin", os.environ["PATH"]]
+    env = {"PATH": ":".join(map(str, folders)), "PYTHONPATH": hiding, "PIP_NO_INDEX": 1}
+    result = processes.run(["cmake", "-GNinja", "-B", "build"], tmp_path, env, status=None)
+    assert "No matching distribution found for nvidia-cuda-crt" in result.stderr

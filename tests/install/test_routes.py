@@ -29,7 +29,8 @@ def home(monkeypatch):
 
 def as_user(home, *command, cwd="."):
     tools = os.path.dirname(shutil.which("micromamba"))
-    env = {"HOME": home, "PATH": f"/usr/bin:/bin:{tools}", "MAMBA_ROOT_PREFIX": home / "mamba"}
+    path = f"{home}/env/bin:/usr/bin:/bin:{tools}"
+    env = {"HOME": home, "PATH": path, "MAMBA_ROOT_PREFIX": home / "mamba"}
     return processes.run([*installed.AS_NOBODY, *command], home / cwd, env).stdout
 
 
