@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import cluster as clusters
 from tests.support import faults, processes, profiles
-from tests.support.paths import AGENT, KERAS_JOB
+from tests.support.paths import AGENT, KERAS_JOB, OLDER_TORCH_PYTHON
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -60,6 +60,13 @@ def job(own_cluster, tmp_path):
     before = own_cluster.shared_memory()
     yield faults.Job(own_cluster, tmp_path)
     assert own_cluster.shared_memory() <= before
+
+
+@pytest.fixture(scope="session")
+def conda_python():
+    if not OLDER_TORCH_PYTHON.exists():
+        processes.missing("it needs micromamba, and scripts/setup --tests")
+    return OLDER_TORCH_PYTHON
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from tests.support import processes, profiles
-from tests.support.paths import AGENT, OLDER_TORCH_PYTHON, PLAIN_LOOP, ROOT, STEPPER
+from tests.support.paths import AGENT, PLAIN_LOOP, ROOT, STEPPER
 
 PATH = f"{AGENT.parent}:{ROOT}/.venv/bin:/usr/bin:/bin"
 MPI4PY_JOB = """
@@ -34,10 +34,8 @@ def packed_run(folder):
     return run
 
 
-def test_in_a_conda_environment(own_cluster, tmp_path):
-    conda = OLDER_TORCH_PYTHON.parents[1]
-    if not conda.exists():
-        processes.missing("there is no conda: run scripts/test with micromamba on PATH")
+def test_in_a_conda_environment(own_cluster, conda_python, tmp_path):
+    conda = conda_python.parents[1]
     (tmp_path / "train.py").write_text(PLAIN_LOOP[1].read_text())
     env = {"PATH": f"{PATH}:{conda}/condabin", "TRAIN_ENV": conda}
     processes.run(sbatch(own_cluster, "conda-gpus", "marked"), tmp_path, env)

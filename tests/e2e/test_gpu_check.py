@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import processes, stand_in
+from tests.support import installed, processes, stand_in
 from tests.support.paths import ROOT
 
 
@@ -36,8 +36,7 @@ def test_the_bundle_needs_only_the_c_library(bundle):
         outside = {
             name for name, path in re.findall(r"(\S+) => (.*)", listing) if str(bundle) not in path
         }
-        glibc = {"libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
-        assert {name.split(".")[0] for name in outside} <= glibc
+        assert outside <= installed.GLIBC
     assert not list(bundle.rglob("libcu*"))
 
 

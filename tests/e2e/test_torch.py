@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.support import jobs, processes, profiles, stand_in, viewer
-from tests.support.paths import AGENT, OLDER_TORCH_PYTHON, TORCH_JOB
+from tests.support.paths import AGENT, TORCH_JOB
 
 pytestmark = pytest.mark.slow
 
@@ -15,9 +15,7 @@ pytestmark = pytest.mark.slow
 def job(request):
     if request.param == "pinned":
         return TORCH_JOB
-    if not OLDER_TORCH_PYTHON.exists():
-        processes.missing("it needs micromamba, and scripts/setup --tests")
-    return [OLDER_TORCH_PYTHON, *TORCH_JOB[1:]]
+    return [request.getfixturevalue("conda_python"), *TORCH_JOB[1:]]
 
 
 def test_ops_modules_memory_and_input_time(tmp_path, job):

@@ -66,14 +66,7 @@ def test_the_wheel_needs_only_glibc_and_python_3_9(cluster, home):
         outside = re.findall(
             rf"(\S+) => (?!{home}/env/bin/../lib/tfprof/bundled/)", as_user(home, "ldd", program)
         )
-        assert {name.split(".")[0] for name in outside} <= {
-            "libc",
-            "libm",
-            "libdl",
-            "librt",
-            "libpthread",
-            "libresolv",
-        }
+        assert set(outside) <= installed.GLIBC
     loop = "import tfprof\nfor _ in range(25): tfprof.step()"
     as_user(home, "env/bin/tfprof-agent", "--logdir=old", "env/bin/python", "-c", loop)
     assert "steps 10-20 of 1 rank" in as_user(home, "env/bin/tfprof", "report", "old")
