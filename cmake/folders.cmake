@@ -39,11 +39,11 @@ function(tfprof_folder folder)
     set(scope INTERFACE)
   else()
     add_library(${target} STATIC ${sources})
+    # A folder's files share most of their headers and templates, so one unit
+    # takes a third of the time that they would take apart.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     if(NOT arg_PLAIN)
       tfprof_use_common_libraries(${target})
-      # A folder's files share most of their headers and templates, so one unit
-      # takes a third of the time that they would take apart.
-      set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     endif()
   endif()
   foreach(used IN LISTS arg_USES)

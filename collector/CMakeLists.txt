@@ -14,6 +14,9 @@ tfprof_folder(collector/sources/ranges PLAIN USES collector/core/session)
 tfprof_folder(collector/sources/memory PLAIN USES collector/core/session)
 tfprof_folder(collector/sources/torch PLAIN USES collector/sources/memory
   collector/sources/ranges)
+# GCC takes the files of the folder's one unit for headers.
+target_compile_options(tfprof_collector_sources_torch PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 tfprof_folder(collector/sources/products PLAIN USES base/arithmetic collector/sources/torch)
 tfprof_folder(collector/sources/traceme PLAIN USES collector/core/session)
 tfprof_folder(collector/sources/gpu PLAIN USES collector/core/session

@@ -2,15 +2,15 @@ find_package(GTest CONFIG REQUIRED)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-# A library, as the precompiled headers do not suit a program's flags.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cc)
-add_library(tfprof_unit_tests OBJECT ${unit_tests})
-target_link_libraries(tfprof_unit_tests PUBLIC GTest::gmock_main)
-tfprof_use_all_folders(tfprof_unit_tests)
-# They take far longer to optimise than to run. The precompiled headers need some level.
-target_compile_options(tfprof_unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-add_executable(unit-tests)
-target_link_libraries(unit-tests PRIVATE tfprof_unit_tests)
+add_executable(unit-tests ${unit_tests})
+target_link_libraries(unit-tests PUBLIC GTest::gmock_main)
+tfprof_use_all_folders(unit-tests)
+# Several files are compiled as one unit, so each has a namespace of its own. They take
+# far longer to optimise than to run, and the precompiled headers are optimised.
+set_target_properties(unit-tests PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11 DISABLE_PRECOMPILE_HEADERS ON)
+target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit-tests COMMAND unit-tests --gtest_brief=1)
 
 if(TFPROF_SANITIZE)

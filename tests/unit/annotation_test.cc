@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof::agent {
+namespace tfprof::agent::annotation_test {
 namespace {
 
 using Kinds = wire::EventType::Stat;
@@ -71,4 +71,4 @@ TEST(Annotation, PointsOnlyIntoAnyText) {
 }
 
 }  // namespace
-}  // namespace tfprof::agent
+}  // namespace tfprof::agent::annotation_test

@@ -12,7 +12,7 @@
 #include "launch/placement/hostlist.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof {
+namespace tfprof::base_test {
 namespace {
 
 TEST(ValidUtf8, KeepsGoodTextAndReplacesEachBadByte) {
@@ -129,4 +129,4 @@ TEST(JobNetwork, AdmitsOnlyTheJobsClientKey) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::base_test

@@ -14,7 +14,7 @@
 #include "tests/unit/analysis_support.h"
 #include "trace/read/records/capture_file.h"
 
-namespace tfprof {
+namespace tfprof::captured_gpus_test {
 namespace {
 
 using ::testing::Contains;
@@ -209,4 +209,4 @@ TEST(UnseenGpu, TheFrameworksKernelsCountAsSeenInTheirStepsAlone) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::captured_gpus_test

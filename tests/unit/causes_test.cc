@@ -6,11 +6,12 @@
 #include <functional>
 #include <string>
 
+#include "absl/strings/str_format.h"
 #include "collector/sources/memory/holdings.h"
 #include "proto/layouts/notes.h"
 #include "tests/unit/analysis_support.h"
 
-namespace tfprof {
+namespace tfprof::causes_test {
 namespace {
 
 using collector::memory::Holdings;
@@ -181,4 +182,4 @@ TEST(Causes, DamagedNotesLeaveTheFinding) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::causes_test

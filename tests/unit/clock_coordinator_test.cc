@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::clock_coordinator_test {
 namespace {
 
 using std::chrono::seconds;
@@ -86,4 +86,4 @@ TEST_F(FourHosts, ALateHostIsMeasuredOverZeroMq) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::clock_coordinator_test

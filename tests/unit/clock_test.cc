@@ -10,7 +10,7 @@
 #include "trace/link/clocks/clock_model.h"
 #include "trace/link/clocks/time_map.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::clock_test {
 namespace {
 
 constexpr std::int64_t kSecond = 1'000'000'000;
@@ -114,4 +114,4 @@ TEST(TimeMap, NeverRunsBackwardsEvenIfTheWallClockDoes) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::clock_test

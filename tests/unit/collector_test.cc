@@ -14,7 +14,7 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
-namespace tfprof::collector {
+namespace tfprof::collector::collector_test {
 namespace {
 
 // "+0" where window 0 opens and "-0" where it closes, each with the steps done.
@@ -167,4 +167,4 @@ TEST_F(ScriptedRecorder, TheSelfTestFailsUnlessItsEventComesBack) {
 }
 
 }  // namespace
-}  // namespace tfprof::collector
+}  // namespace tfprof::collector::collector_test

@@ -8,7 +8,7 @@
 #include "settings/config_file.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof::agent {
+namespace tfprof::agent::config_test {
 namespace {
 
 using testing::AllOf;
@@ -252,4 +252,4 @@ TEST(Config, RefusesWhatItWouldOtherwiseIgnore) {
 }
 
 }  // namespace
-}  // namespace tfprof::agent
+}  // namespace tfprof::agent::config_test

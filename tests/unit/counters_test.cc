@@ -12,7 +12,7 @@
 #include "trace/read/counters/gpu_curves.h"
 #include "trace/read/counters/infiniband.h"
 
-namespace tfprof::trace {
+namespace tfprof::trace::counters_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -112,4 +112,4 @@ TEST(GpuCurves, BelongToTheirGpuAlone) {
 }
 
 }  // namespace
-}  // namespace tfprof::trace
+}  // namespace tfprof::trace::counters_test

@@ -16,7 +16,7 @@
 #include "trace/read/records/launch_label.h"
 #include "trace/write/xspace/xprof_names.h"
 
-namespace tfprof {
+namespace tfprof::cuda_test {
 namespace {
 
 using collector::cuda::CuptiCandidates;
@@ -222,4 +222,4 @@ TEST(LaunchJoiner, FindsTheInnermostScopeOfEachLaunch) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::cuda_test

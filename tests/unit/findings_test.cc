@@ -11,7 +11,7 @@
 #include "report/text/text_report.h"
 #include "tests/unit/analysis_support.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::findings_test {
 namespace {
 
 using ::testing::AllOf;
@@ -269,4 +269,4 @@ TEST(Diff, ChanceIsTakenForAChangeOnceInTwenty) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::findings_test

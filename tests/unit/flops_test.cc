@@ -16,7 +16,7 @@
 #include "trace/read/torch_json/op_arguments.h"
 #include "trace/read/xspace/hlo_products.h"
 
-namespace tfprof {
+namespace tfprof::flops_test {
 namespace {
 
 using testing::Contains;
@@ -414,4 +414,4 @@ TEST(XlaProducts, CountOnceForEachRunOfTheirKernels) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::flops_test

@@ -7,7 +7,7 @@
 #include "node_agent/ranks/rank_sampling.h"
 #include "tests/unit/fake_python.h"
 
-namespace tfprof::python {
+namespace tfprof::python::frame_reader_test {
 namespace {
 
 using testing::ElementsAre;
@@ -99,4 +99,4 @@ TEST(RankSampling, SaysOnceThatALayoutIsUnknown) {
 }
 
 }  // namespace
-}  // namespace tfprof::python
+}  // namespace tfprof::python::frame_reader_test

@@ -17,7 +17,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/link/launches/plain_bytes.h"
 
-namespace tfprof::trace {
+namespace tfprof::trace::graph_ops_test {
 namespace {
 
 using testing::ElementsAre;
@@ -248,4 +248,4 @@ TEST(DefectWatch, WorkInALaterBufferAndAFewEmptyGraphsAreNoDefect) {
 }
 
 }  // namespace
-}  // namespace tfprof::trace
+}  // namespace tfprof::trace::graph_ops_test

@@ -3,7 +3,7 @@
 #include "aggregator/ingest/aggregation.h"
 #include "tests/unit/ingest_support.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::ingest_test {
 namespace {
 
 TEST(ReportIngest, NothingIsLostOrDoubledWhereverItIsCutOff) {
@@ -66,4 +66,4 @@ TEST(ReportIngest, WhatWasAcknowledgedButNotStoredIsCountedAfterAKill) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::ingest_test

@@ -12,7 +12,7 @@
 #include "launch/job_folder/job_search.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof {
+namespace tfprof::job_folder_test {
 namespace {
 
 using testing::ElementsAre;
@@ -87,4 +87,4 @@ TEST(JobDirectory, ReplacesTheFolderOfADeadJobButNotOfALiveOne) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::job_folder_test

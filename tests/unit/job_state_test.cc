@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::job_state_test {
 namespace {
 
 using std::chrono::seconds;
@@ -116,4 +116,4 @@ TEST(JobState, TasksThatHangAfterAFailureAreNotAwaited) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::job_state_test

@@ -13,7 +13,7 @@
 #include "settings/command_line.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof::agent {
+namespace tfprof::agent::launcher_test {
 namespace {
 
 using Entries = std::vector<std::string>;
@@ -300,4 +300,4 @@ TEST(PrivateMpiWorld, KeepsTheSitesNetworkButNotTheJobsIdentity) {
 }
 
 }  // namespace
-}  // namespace tfprof::agent
+}  // namespace tfprof::agent::launcher_test

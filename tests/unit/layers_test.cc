@@ -16,7 +16,7 @@
 #include "trace/read/names/layer_names.h"
 #include "trace/read/names/scope_table.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::layers_test {
 namespace {
 
 using ::testing::IsEmpty;
@@ -171,4 +171,4 @@ TEST(Layers, ADamagedProgramCostsOnlyItsNames) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::layers_test

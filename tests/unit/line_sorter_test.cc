@@ -12,7 +12,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/write/xspace/proto_bytes.h"
 
-namespace tfprof::trace {
+namespace tfprof::trace::line_sorter_test {
 namespace {
 
 // Line 0 is nearly in order, line 1 has many ties, and line 2 is in no order.
@@ -60,4 +60,4 @@ TEST(LineSorter, GivesTheOrderOfAStableSortInAnyAmountOfMemory) {
 }
 
 }  // namespace
-}  // namespace tfprof::trace
+}  // namespace tfprof::trace::line_sorter_test

@@ -16,7 +16,7 @@
 #include "report/tensorboard/step_times.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof {
+namespace tfprof::live_test {
 namespace {
 
 using ::testing::Contains;
@@ -233,4 +233,4 @@ TEST(StatusText, AThousandRanksFitAScreenWithThoseThatStandOut) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::live_test

@@ -13,7 +13,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/read/counters/network_devices.h"
 
-namespace tfprof {
+namespace tfprof::network_test {
 namespace {
 
 using testing::ElementsAre;
@@ -167,4 +167,4 @@ TEST(NetworkDevices, EachByteIsCountedWhereItLeavesTheHost) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::network_test

@@ -18,7 +18,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/read/records/batch_builder.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::publisher_test {
 namespace {
 
 using testing::Contains;
@@ -420,4 +420,4 @@ TEST(RanksText, JoinsNeighbours) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::publisher_test

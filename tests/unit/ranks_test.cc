@@ -9,7 +9,7 @@
 #include "launch/placement/rank_number.h"
 #include "node_agent/ranks/window_tally.h"
 
-namespace tfprof::agent {
+namespace tfprof::agent::ranks_test {
 namespace {
 
 using std::chrono::seconds;
@@ -90,4 +90,4 @@ TEST_F(TwoRanks, AScriptsRequestWaitsOnlyUntilTheOthersHaveGonePast) {
 }
 
 }  // namespace
-}  // namespace tfprof::agent
+}  // namespace tfprof::agent::ranks_test

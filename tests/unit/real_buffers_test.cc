@@ -11,7 +11,7 @@
 #include "tests/unit/ring_contents.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof::collector::cuda {
+namespace tfprof::collector::cuda::real_buffers_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -104,4 +104,4 @@ TEST(RealBuffers, AKernelThatWasFlushedByForceIsUnmeasured) {
 }
 
 }  // namespace
-}  // namespace tfprof::collector::cuda
+}  // namespace tfprof::collector::cuda::real_buffers_test

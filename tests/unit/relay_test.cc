@@ -9,7 +9,7 @@
 #include "launch/placement/relay_roles.h"
 #include "tests/unit/ingest_support.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::relay_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -118,4 +118,4 @@ TEST(Relay, ABatchThatComesAfterItsWindowWasGivenUpIsInOneRunOnly) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::relay_test

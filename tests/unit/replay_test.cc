@@ -10,7 +10,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/read/xspace/hlo_collectives.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::replay_test {
 namespace {
 
 using ::testing::Contains;
@@ -459,4 +459,4 @@ TEST(HloCollectives, EachEncodingOfGroupsGivesTheSame) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::replay_test

@@ -9,7 +9,7 @@
 #include "tests/unit/ring_contents.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof {
+namespace tfprof::ring_test {
 namespace {
 
 using agent::RingReader;
@@ -95,4 +95,4 @@ TEST_F(Ring, ReportsOverwrittenMemoryAndReadsOn) {
 }
 
 }  // namespace
-}  // namespace tfprof
+}  // namespace tfprof::ring_test

@@ -9,7 +9,7 @@
 #include "tests/unit/analysis_support.h"
 #include "trace/read/names/layer_names.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::scan_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -204,4 +204,4 @@ TEST(Scan, DamagedStatsAreNoticed) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::scan_test

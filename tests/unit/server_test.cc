@@ -14,7 +14,7 @@
 #include "aggregator/server/departures.h"
 #include "tests/unit/test_support.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::server_test {
 namespace {
 
 using std::chrono::seconds;
@@ -144,4 +144,4 @@ TEST_F(ThreeTasks, UnpublishedRunsCountTowardsTheCap) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::server_test

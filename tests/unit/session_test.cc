@@ -19,7 +19,7 @@
 #include "collector/core/session/active_session.h"
 #include "collector/sources/gpu/gpu_source.h"
 
-namespace tfprof::collector {
+namespace tfprof::collector::session_test {
 namespace {
 
 namespace protocol = collector_protocol;
@@ -197,7 +197,7 @@ TEST_F(SessionTest, ALentGpuJoinsTheWindowWhenItIsBackAndTheGapIsReported) {
 }
 
 }  // namespace
-}  // namespace tfprof::collector
+}  // namespace tfprof::collector::session_test
 
 // A session never frees its writer, as any thread may still use it. Only these
 // tests start several sessions, and so lose the last pointer to one.

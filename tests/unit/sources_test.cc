@@ -9,7 +9,7 @@
 #include "report/text/line_tables.h"
 #include "tests/unit/analysis_support.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::sources_test {
 namespace {
 
 using testing::ElementsAre;
@@ -351,4 +351,4 @@ TEST(FlameData, StaysSmallAt1024RanksThatShareNoStack) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::sources_test

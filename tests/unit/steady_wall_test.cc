@@ -4,7 +4,7 @@
 
 #include "tests/unit/test_support.h"
 
-namespace tfprof::agent {
+namespace tfprof::agent::steady_wall_test {
 namespace {
 
 constexpr std::int64_t kMs = 1'000'000;
@@ -46,4 +46,4 @@ TEST(SteadyWall, AClockThatIsSlewedHasNotJumped) {
 }
 
 }  // namespace
-}  // namespace tfprof::agent
+}  // namespace tfprof::agent::steady_wall_test

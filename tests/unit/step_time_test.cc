@@ -13,7 +13,7 @@
 #include "report/text/text_report.h"
 #include "tests/unit/analysis_support.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::step_time_test {
 namespace {
 
 using ::testing::Contains;
@@ -322,4 +322,4 @@ TEST(LossSlots, WindowsThatCanBeOpenTogetherShareNone) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::step_time_test

@@ -13,7 +13,7 @@
 #include "trace/link/launches/event_sorter.h"
 #include "trace/write/xspace/event_template.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::storage_test {
 namespace {
 
 class Journal : public testing::Test {
@@ -132,4 +132,4 @@ TEST(PlaneDictionary, PastItsBudgetNamesGoIntoTheEvents) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::storage_test

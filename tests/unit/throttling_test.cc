@@ -7,7 +7,7 @@
 #include "tests/unit/simulated_job.h"
 #include "trace/model/gpu_counters.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::throttling_test {
 namespace {
 
 using ::testing::HasSubstr;
@@ -126,4 +126,4 @@ TEST(Throttling, IsNoCauseOfSlowInput) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::throttling_test

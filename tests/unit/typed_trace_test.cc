@@ -16,7 +16,7 @@
 #include "tests/unit/analysis_support.h"
 #include "trace/link/stored/open_trace.h"
 
-namespace tfprof::analysis {
+namespace tfprof::analysis::typed_trace_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -155,4 +155,4 @@ TEST(TypedTrace, AFileThatStatesNothingIsLinkedToTheSameSteps) {
 }
 
 }  // namespace
-}  // namespace tfprof::analysis
+}  // namespace tfprof::analysis::typed_trace_test

@@ -16,7 +16,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/read/records/batch_builder.h"
 
-namespace tfprof::aggregator {
+namespace tfprof::aggregator::window_parts_test {
 namespace {
 
 class WindowParts : public testing::Test {
@@ -193,4 +193,4 @@ TEST(StepNumbers, CountAsASetDoes) {
 }
 
 }  // namespace
-}  // namespace tfprof::aggregator
+}  // namespace tfprof::aggregator::window_parts_test

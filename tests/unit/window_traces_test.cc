@@ -12,7 +12,7 @@
 #include "tests/unit/test_support.h"
 #include "trace/read/torch_json/torch_events.h"
 
-namespace tfprof::trace::torch_json {
+namespace tfprof::trace::torch_json::window_traces_test {
 namespace {
 
 using ::testing::ElementsAre;
@@ -144,4 +144,4 @@ TEST_F(WindowTracesTest, RefusesATraceWithoutMarks) {
 }
 
 }  // namespace
-}  // namespace tfprof::trace::torch_json
+}  // namespace tfprof::trace::torch_json::window_traces_test

@@ -186,7 +186,7 @@ void* InterceptorOf(std::index_sequence<Parameter...> /*parameters*/) {
 }
 
 template <std::size_t... Index>
-std::array<void*, sizeof...(Index)> Interceptors(
+std::array<void*, sizeof...(Index)> MethodInterceptors(
     std::index_sequence<Index...> /*methods*/) {
   return {InterceptorOf<Index>(
       std::make_index_sequence<kTorchMethods[Index].parameters.size()>())...};
@@ -206,14 +206,14 @@ void FollowClassOf(const void* backend, void* torch_library) {
   }
   if (!backend_classes.Add(table, functions)) return;
   const auto interceptors =
-      Interceptors(std::make_index_sequence<kTorchMethods.size()>());
+      MethodInterceptors(std::make_index_sequence<kTorchMethods.size()>());
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (slots[i]) OverwriteSlot(table + *slots[i], interceptors[i]);
   }
 }
 
-int Follow(const void* backend, const char* name, std::span<const int> members,
-           int self, bool runs_on_gpu) {
+int FollowBackend(const void* backend, const char* name,
+                  std::span<const int> members, int self, bool runs_on_gpu) {
   static void* const kLibrary = OpenLoadedLibrary("libtorch_cpu.so");
   if (kLibrary == nullptr || !IsTorchBackend(backend)) return 0;
   const std::lock_guard lock(GroupsMutex());
@@ -240,7 +240,7 @@ void tfprof_describe_torch_type(std::uint32_t count_offset, std::uint8_t index,
 int tfprof_follow_torch_group(const void* backend, const char* name,
                               const int* members, int size, int self,
                               int runs_on_gpu) noexcept {
-  return NoThrow(exchanges::Follow, backend, name,
+  return NoThrow(exchanges::FollowBackend, backend, name,
                  std::span(members, static_cast<std::size_t>(size)), self,
                  runs_on_gpu != 0);
 }

@@ -26,7 +26,7 @@ bool Find(void* library, std::string_view name, Function*& function) {
 }
 
 template <typename String, typename List>
-struct TheirThread {
+struct OlderThread {
   std::uint32_t id;
   String name;
   List events;
@@ -40,7 +40,7 @@ struct JoinedEvents {
     std::int64_t start_ns;
     std::int64_t end_ns;
   };
-  using Threads = std::vector<TheirThread<String, std::deque<Theirs>>>;
+  using Threads = std::vector<OlderThread<String, std::deque<Theirs>>>;
   static constexpr std::string_view kRecord = "6RecordEONS1_5EventE";
   static constexpr std::string_view kTake = "7ConsumeEv";
   static constexpr bool kKeepsUnfinished = false;
@@ -65,7 +65,7 @@ struct SplitEvents {
     std::int64_t start_ns;
     std::int64_t end_ns;
   };
-  using Threads = std::vector<TheirThread<String, std::vector<Theirs>>>;
+  using Threads = std::vector<OlderThread<String, std::vector<Theirs>>>;
   // An argument with a destructor is passed by its address, as a reference is.
   static constexpr std::string_view kRecord = "6RecordENS1_5EventE";
   static constexpr std::string_view kTake = "5ClearEv";
