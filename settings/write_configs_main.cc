@@ -6,9 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/files/files.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
+#include "base/text/wrap.h"
 #include "settings/keys.h"
 #include "settings/value_kinds.h"
 
@@ -19,7 +21,7 @@ constexpr const char* kSchemaStart = R"json({
   "$schema": "https://json-schema.org/draft/2020-12/schema",
   "$comment": "Generated from settings/keys.inc.",
   "title": "tfprof.yaml",
-  "description": "The usual spellings of each key. docs/configuration.md explains them.",
+  "description": "The keys of tfprof's config file, with the usual ways to write their values. docs/configuration.md has the details.",
   "type": ["object", "null"],
   "additionalProperties": false,
   "not": {"type": "object", "required": ["steps", "windows"]},
@@ -57,15 +59,23 @@ constexpr const char* kSchemaEnd = R"json(
 )json";
 
 absl::Status WriteConfigs(const Path& folder) {
+  constexpr std::size_t kCommentWidth = 78;
   std::string defaults =
-      "# Every key that has a default. docs/configuration.md explains them.\n"
+      "# Every key of tfprof.yaml, with its default. A key that is commented "
+      "out\n"
+      "# has no default. docs/configuration.md has the details.\n"
       "# Generated from settings/keys.inc.\n";
   std::vector<std::string> properties;
   for (const Key& key : AllKeys()) {
     std::vector<std::string> members = {"\"description\": " +
                                         JsonOf(key.description)};
-    if (!key.default_text.empty()) {
-      absl::StrAppend(&defaults, key.name, ": ", key.default_text, "\n");
+    for (const absl::string_view line :
+         absl::StrSplit(Wrap(key.description, kCommentWidth), '\n'))
+      absl::StrAppend(&defaults, "\n# ", line);
+    if (key.default_text.empty()) {
+      absl::StrAppend(&defaults, "\n# ", key.name, ":\n");
+    } else {
+      absl::StrAppend(&defaults, "\n", key.name, ": ", key.default_text, "\n");
       members.push_back("\"default\": " + JsonOf(key.default_text));
     }
     members.push_back(key.schema);
