@@ -16,6 +16,7 @@
 #include "base/process/address_space.h"
 #include "base/process/cores.h"
 #include "base/text/text.h"
+#include "base/text/wrap.h"
 #include "launch/placement/hostlist.h"
 #include "launch/placement/placement.h"
 #include "proto/wire_timing.h"
@@ -46,9 +47,11 @@ int ExitAfter(const absl::Status& status, absl::string_view remedy = "") {
 
 int Main(int argc, char** argv) {
   CLI::App app(
-      "Gathers one job's events, and publishes its runs. The tfprof-agent of "
-      "rank 0 starts it. To give it a node of its own, start it there with "
-      "only --logdir, and give the agents --external-aggregator.");
+      Wrap("Gathers the events of one job, and writes its profile. Normally "
+           "tfprof-agent starts it for you, on the job's first node. To give "
+           "it a node of its own, start it there before the job, with the "
+           "job's --logdir, and give the agents --external-aggregator.",
+           kHelpWidth));
   app.set_version_flag("--version", "tfprof-aggregator " TFPROF_VERSION);
   app.footer(
       "Example:\n  srun --nodes=1 --ntasks=1 tfprof-aggregator --logdir logs "
@@ -71,43 +74,59 @@ int Main(int argc, char** argv) {
   bool yields = false;
   bool single_host = false;
   bool lifeline = false;
-  app.add_option("--logdir", logdir, "The shared logs directory")->required();
+  app.add_option("--logdir", logdir, "The job's logs directory")->required();
   app.add_option(
       "--wait", wait_seconds,
-      "Seconds for a job to ask for it, without --job (default 300)");
-  app.add_option("--job", job, "The name that the agents know");
+      "Give up if no job has started within this many seconds (default: 300)");
+  app.option_defaults()->group("Options that only tfprof-agent needs to set");
+  app.add_option("--job", job, "The name of the job");
   app.add_option("--relay", relay,
-                 "Above 0, it serves a share of the agents for the job's lead");
-  app.add_option("--launch", launch,
-                 "What tells it from other jobs of that name");
-  app.add_option("--tasks", task_count, "How many agents will join")
-      ->check(CLI::Range(1, 1 << 20));
-  app.add_option("--nodes", nodes, "Their hosts, as Slurm lists them");
-  app.add_option("--clock", clock, "How to align the hosts' clocks")
+                 "In a large job with several aggregators, the number of this "
+                 "one. The main one is 0");
+  app.add_option(
+      "--launch", launch,
+      "An id that tells this job apart from others with the same name");
+  app.add_option("--tasks", task_count, "The number of agents in the job")
+      ->check(CLI::Range(1, 1 << 20).description(""));
+  app.add_option("--nodes", nodes,
+                 "The job's nodes, as a list such as node[01-04]");
+  app.add_option("--clock", clock, "How the clocks of the nodes are aligned")
       ->check(CLI::IsMember({"mpi", "zmq"}));
-  app.add_option("--timeout-ms", timeout_ms, "How long an agent may be silent")
+  app.add_option("--timeout-ms", timeout_ms,
+                 "How many milliseconds to wait for an agent that has stopped "
+                 "answering")
       ->check(CLI::PositiveNumber);
   app.add_option("--max-file-bytes", max_file_bytes,
-                 "The config's max_file_size");
+                 "The value of `max_file_size` in the config");
   app.add_option("--max-output-bytes", max_output_bytes,
-                 "The config's max_output");
+                 "The value of `max_output` in the config");
   app.add_option("--leave-free-bytes", leave_free_bytes,
-                 "The config's leave_free");
-  app.add_option("--parent", options.parent, "The task whose agent starts it");
+                 "The value of `leave_free` in the config");
+  app.add_option("--parent", options.parent,
+                 "The number of the task whose agent starts this aggregator");
   app.add_option("--restarts", options.restarts,
-                 "Above 0, it goes on from the journals of an earlier one");
-  app.add_option("--interface", network.interface, "The config's interface")
+                 "How many aggregators this job has had before. If any, this "
+                 "one continues from the events that they saved");
+  app.add_option("--interface", network.interface,
+                 "The value of `interface` in the config")
       ->needs("--job");
-  app.add_option("--ports", ports, "The config's ports")
+  app.add_option("--ports", ports, "The value of `ports` in the config")
       ->needs("--job")
       ->check([](const std::string& text) {
-        return PortRange::Parse(text) ? "" : "write a range, as 20000-20019";
+        return PortRange::Parse(text) ? ""
+                                      : "write a range, such as 20000-20019";
       });
-  app.add_flag("--yield", yields,
-               "Publish at the lowest priority while the job trains");
+  app.add_flag(
+      "--yield", yields,
+      "Write profiles at the lowest CPU priority while the job trains");
   app.add_flag("--single-host", single_host,
-               "Listen on loopback only, unless under Slurm");
-  app.add_flag("--lifeline", lifeline, "Standard input leads to that agent");
+               "Accept connections only from this host, unless the job runs "
+               "under Slurm");
+  app.add_flag("--lifeline", lifeline,
+               "Standard input is connected to the agent that starts this "
+               "aggregator, so that each notices if the other ends");
+  for (CLI::Option* option : app.get_options())
+    option->description(Wrap(option->get_description(), kOptionHelpWidth));
   CLI11_PARSE(app, argc, argv);
   options.try_mpi = clock == "mpi";
   network.ports = PortRange::Parse(ports).value_or(PortRange());
@@ -138,7 +157,8 @@ int Main(int argc, char** argv) {
                                       {options.lifeline_fd, network, yields})
                        : directory.status(),
         absl::StrCat(". The agents of aggregator ", relay,
-                     " turn to rank 0's. Check the logs directory from ",
+                     " now send their events to the main aggregator. Check "
+                     "that the logs directory can be reached from ",
                      HostName(), "."));
   }
 
@@ -185,7 +205,8 @@ int main(int argc, char** argv) {
     tfprof::Say(absl::StrCat(
         "the aggregator stopped after an error: ", error.what(),
         ". The job runs on. Check the limits on memory, threads and open files "
-        "on rank 0's node."));
+        "on ",
+        tfprof::HostName(), "."));
     return 2;
   }
 }

@@ -61,15 +61,17 @@ absl::Status WriteScriptRun(const Path& batches, const Path& folder) {
 
 int main(int argc, char** argv) try {
   if (argc != 3) {
-    tfprof::Say("tfprof-script-run is started by tfprof-agent alone.");
+    tfprof::Say(
+        "tfprof-script-run is an internal program. Run tfprof-agent, which "
+        "starts it.");
     return EXIT_FAILURE;
   }
   const absl::Status status =
       tfprof::aggregator::WriteScriptRun(argv[1], argv[2]);
   if (status.ok()) return EXIT_SUCCESS;
   tfprof::Say(absl::StrCat(
-      "the script's own profile is empty until the merged run takes its "
-      "place: ",
+      "the folder that the script gave its own profiler stays empty until "
+      "tfprof has written the profile of the whole job: ",
       status.message(), ". Check the free space there and in TMPDIR."));
   return EXIT_FAILURE;
 } catch (const std::exception&) {

@@ -110,11 +110,12 @@ void GiveWayToLauncher(CommandLine command_line, Task& task) {
     placement = PlacementOf(command_line, task.environment);
   } else if (launcher.kind == kUnclear && placement.world_size == 1) {
     placement.doubt = absl::StrCat(
-        "only ranks on this host are profiled, as tfprof-agent stands in front "
-        "of `",
+        "only ranks on this host are profiled, because tfprof-agent comes "
+        "before `",
         command_line.command[0],
-        "`. Put it behind that launcher's options, in front of the program "
-        "that trains.");
+        "` in the command. Put tfprof-agent after that launcher's options, "
+        "directly before the program that trains, as in `LAUNCHER OPTIONS "
+        "tfprof-agent python train.py`.");
   }
 }
 

@@ -77,29 +77,40 @@ void PassToScript(const std::string& option,
 absl::string_view Usage() {
   return R"(Usage: tfprof-agent [OPTION]... [--] COMMAND [ARGUMENT]...
 
-Runs COMMAND and profiles some of its training steps. Start one agent for each
-rank, under srun, mpirun or another launcher, or one alone.
+Runs COMMAND and profiles some of its training steps. In a job with several
+tasks, put tfprof-agent after srun, mpirun or another launcher, so that each
+task has an agent. Afterwards, `tfprof report` explains the profile.
 
-  --steps RANGE   steps to profile, counted from 1 (default 10-20); repeat it
-                  for several windows, or write none and use `tfprof capture`
-  --logdir DIR    where the profile goes, on a file system that all nodes share
-                  (default logs); %j stands for the job's id
+Options:
+  --steps RANGE   Profile these steps, counted from 1 (default: 10-20). Repeat
+                  the option to profile several ranges. With `none`, nothing is
+                  profiled until you run `tfprof capture`.
+  --logdir DIR    Write the profile to DIR (default: logs). It must be on a
+                  file system that all nodes share. %j stands for the job's id,
+                  as in logs/%j.
+  --config FILE   Read more settings from this YAML file. The default is
+                  $TFPROF_CONFIG, or else ./tfprof.yaml if it exists. Options on
+                  the command line override the file.
   --external-aggregator
-                  leave the publishing to a tfprof-aggregator on a node of its own
-  --config FILE   YAML settings (default $TFPROF_CONFIG, or else ./tfprof.yaml
-                  if it exists); the options above override them
-  --task N        this agent's number in its job, from 0
-  --tasks N       how many agents the job has
-  --job NAME      a name that only this job's agents have; these three are for
-                  a launcher that tfprof does not know
-  --help, --version
+                  Let a tfprof-aggregator that you have started on a node of
+                  its own gather the events and write the profile.
+  --help          Print this help.
+  --version       Print the version.
 
-The exit status is that of COMMAND. If it was not started, it is 125 for an
-error of tfprof, 126 if it cannot be run, and 127 if it was not found.
+These options are needed only under a launcher that tfprof does not know:
+  --task N        The number of this agent in its job, counted from 0.
+  --tasks N       The number of agents in the job.
+  --job NAME      A name that all agents of this job share, and that no other
+                  running job has.
+
+The exit status is that of COMMAND. If COMMAND could not be started, the status
+is 125 for an error in tfprof's options or setup, 126 if COMMAND cannot be run,
+and 127 if it was not found.
 
 Examples:
   srun tfprof-agent python train.py
   mpirun -n 4 tfprof-agent --steps 10-20 --steps 500-520 python train.py
+  tfprof-agent --task 3 --tasks 8 --job my-run-17 python train.py
 )";
 }
 
@@ -169,7 +180,8 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   parsed.command.assign(argv + optind, argv + argc);
   if (parsed.command.empty() && !parsed.help && !parsed.version) {
     return UsageError(
-        "no command to run, as in `tfprof-agent python train.py`");
+        "there is no command to run. Name one, as in `tfprof-agent python "
+        "train.py`");
   }
   TFPROF_RETURN_IF_ERROR(CheckPlace(parsed));
   if (local_rank != nullptr && !parsed.command.empty())

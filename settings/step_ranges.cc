@@ -111,7 +111,9 @@ absl::StatusOr<std::vector<StepRange>> ToWindows(
   }
   if (windows.size() > collector_protocol::kMaxWindows) {
     return absl::InvalidArgumentError(
-        absl::StrCat("there are ", windows.size(), " windows. Keep to at most ",
+        absl::StrCat("there are ", windows.size(),
+                     " windows, which is too many. Use `every` to profile "
+                     "again and again, or list at most ",
                      collector_protocol::kMaxWindows, "."));
   }
   return windows;

@@ -90,7 +90,8 @@ ValueKind<std::uint64_t> CountOf(const char* unit, std::uint64_t most) {
 ValueKind<std::uint32_t> NodeCount() {
   return Scalar<std::uint32_t>(
       IntegerSchema(UINT32_MAX),
-      "`$0` is not a count. Write `auto`, or a number from 1.",
+      "`$0` cannot be `$1`. Write `auto`, or a number of nodes that is 1 or "
+      "more.",
       [](absl::string_view text, std::uint32_t& count) {
         return absl::SimpleAtoi(text, &count) && count > 0;
       });
@@ -100,8 +101,8 @@ ValueKind<double> StepFactor() {
   return Scalar<double>(
       R"("type": ["number", "string"], "minimum": 1.1, "maximum": 1000, )"
       R"("pattern": "^[0-9.]+x$")",
-      "`$0` is a multiple of the median step. Write from 1.1 to 1000, or "
-      "`off`.",
+      "`$0` cannot be `$1`. Write `off`, or a number from 1.1 to 1000. With 3, "
+      "a step is slow if it takes 3 times as long as the median step.",
       [](absl::string_view text, double& factor) {
         return absl::SimpleAtod(absl::StripSuffix(text, "x"), &factor) &&
                factor >= 1.1 && factor <= 1000;
@@ -156,8 +157,8 @@ ValueKind<std::string> AnyText() { return {kTextSchema, TextOf}; }
 ValueKind<std::string> FunctionName() {
   return Scalar<std::string>(
       R"("type": "string", "pattern": "^[^:]+:[^:]+$")",
-      "`$1` does not name a function. Write its module and its name there, "
-      "such as `train:Trainer.step` for train.py.",
+      "`$1` does not name a function. Write the module, a colon and the "
+      "function's name, such as `train:Trainer.step` for a method in train.py.",
       [](const std::string& text, std::string& name) {
         name = text;
         const std::vector<absl::string_view> parts = absl::StrSplit(text, ':');

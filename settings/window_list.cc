@@ -34,24 +34,25 @@ absl::Status AppendTimeWindow(int line, const std::vector<Entry>& entries,
   std::map<std::string, std::uint64_t> millis;
   for (const Entry& entry : entries) {
     if (entry.key == "steps") {
-      return ErrorAt(
-          entry.line,
-          "a window is by `steps` or by time. Start a new one with `- `.");
+      return ErrorAt(entry.line,
+                     "a window is by `steps` or by time, but not by both. Make "
+                     "them two entries of the list, such as `- steps: 10-20` "
+                     "and `- {after: 5m, for: 10s}`.");
     }
     TFPROF_ASSIGN_OR_RETURN(const std::string text, TextOf(entry));
     TFPROF_ASSIGN_OR_RETURN(const Millis time,
                             At(entry.line, ParseDuration(text)));
     if (time > kLongest) {
-      return ErrorAt(
-          entry.line,
-          absl::StrCat("`", entry.key, "` is over a year. Choose less."));
+      return ErrorAt(entry.line,
+                     absl::StrCat("`", entry.key,
+                                  "` is over a year. Choose a shorter time."));
     }
     millis[entry.key] = time.count();
   }
   if (millis["for"] == 0) {
     return ErrorAt(line,
-                   "a window by time needs a length. Write such as `- {after: "
-                   "5m, for: 10s}`.");
+                   "a window by time needs a length. Give it one with `for`, "
+                   "as in `- {after: 5m, for: 10s}`.");
   }
   times.push_back({millis["after"], millis["after"] + millis["for"]});
   return absl::OkStatus();
@@ -61,9 +62,10 @@ absl::Status AppendWindow(const YAML::Node& item, WindowList& ranges) {
   if (!item.IsMap())
     return AppendRanges({"steps", LineOf(item), item}, ranges.steps);
   if (item["every"]) {
-    return ErrorAt(LineOf(item),
-                   "`every` is no part of a window. Write it on a line of its "
-                   "own, as `every: 1000`.");
+    return ErrorAt(
+        LineOf(item),
+        "`every` does not belong inside a window. Write it on a line of its "
+        "own, without indentation, as in `every: 1000`.");
   }
   TFPROF_ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                           EntriesOf(item, {"steps", "after", "for"}));

@@ -74,7 +74,8 @@ void ClockCoordinator::OnReport(std::uint32_t task,
     const std::string& name = report.remote_command().host();
     const auto target = std::ranges::find(hosts_, name, &Host::name);
     if (target == hosts_.end() || target == hosts_.begin())
-      return FallBack(absl::StrCat("mpirun asked for a shell on ", name));
+      return FallBack(absl::StrCat(
+          "mpirun tried to start a process on an unexpected host, ", name));
     wire::ClockOrder order;
     *order.mutable_remote_command() = report.remote_command();
     callbacks_.order(target->task, order);

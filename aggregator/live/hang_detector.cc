@@ -63,17 +63,17 @@ bool HangDetector::Poll(Millis now) {
   stack_groups_.Clear();
   table_.DescribeAll(now, stack_groups_);
   GroupStacks(std::exchange(stacks_, {}), stack_groups_);
+  std::vector<std::string> lines = StackLines(stack_groups_, kFramesInLog);
   stack_groups_.clear_ranks();
   if (!std::exchange(has_hang_to_report_, false) || !IsStalled(now))
     return false;
   ++hang_reports_;
-  std::vector<std::string> lines = StackLines(stack_groups_, kFramesInLog);
   lines.front().insert(
       0, absl::StrCat("no step has ended for ",
                       table_.TimeWithoutStep(now)->count() / 1000, " s: "));
   for (const std::string& line : lines) Say(line);
   Say("the job is left running. `tfprof status --stacks` shows where it is "
-      "now. If such a pause is normal, raise `hang_timeout`.");
+      "now. If such a pause is normal, raise `hang_timeout` in the config.");
   return true;
 }
 

@@ -183,6 +183,12 @@ std::vector<bool> OddOnes(const std::vector<Group>& groups,
   return odd;
 }
 
+bool IsOnOneHost(const wire::Status& status) {
+  return std::ranges::all_of(status.ranks(), [&](const auto& rank) {
+    return rank.host() == status.ranks(0).host();
+  });
+}
+
 }  // namespace
 
 void GroupStacks(const std::map<std::uint32_t, wire::Stacks>& by_rank,
@@ -199,8 +205,9 @@ void GroupStacks(const std::map<std::uint32_t, wire::Stacks>& by_rank,
     if (odd[i]) odd_ranks.insert(group.ranks.begin(), group.ranks.end());
     if (odd[i]) odd_hosts.insert(group.hosts.begin(), group.hosts.end());
     if (i < kMaxGroupsInLines)
-      clauses.push_back(
-          absl::StrCat(RanksText(group.ranks), " ", group.Place()));
+      clauses.push_back(absl::StrCat(
+          status.ranks_size() == 1 ? "the script" : RanksText(group.ranks), " ",
+          group.Place()));
     if (i >= kMaxGroups) continue;
     wire::Status::StackGroup& added = *status.add_stacks();
     added.set_ranks(RanksText(group.ranks));
@@ -217,6 +224,7 @@ void GroupStacks(const std::map<std::uint32_t, wire::Stacks>& by_rank,
                      Count(groups.size() - kMaxGroupsInLines, "more place")));
   std::string verdict = absl::StrJoin(clauses, "; ") + ".";
   if (!odd_ranks.empty()) {
+    if (IsOnOneHost(status)) odd_hosts.clear();
     absl::StrAppend(&verdict,
                     odd_ranks.size() == 1 ? " The odd one out is "
                                           : " The odd ones out are ",
@@ -228,17 +236,19 @@ void GroupStacks(const std::map<std::uint32_t, wire::Stacks>& by_rank,
 
 std::vector<std::string> StackLines(const wire::Status& status, int frames) {
   std::vector<std::string> lines = {status.stack_verdict()};
+  const bool names_ranks = status.ranks_size() != 1;
   std::size_t shown = 0;
   for (const wire::Status::StackGroup& group : status.stacks()) {
     if (group.frames().empty() || ++shown > kMaxGroupsInLines) continue;
-    lines.push_back(
-        absl::StrCat("   ", group.ranks(), ", from the innermost call:"));
+    lines.push_back(absl::StrCat("   the stack",
+                                 names_ranks ? " of " + group.ranks() : "",
+                                 ", from the innermost call:"));
     for (int i = 0; i < std::min(group.frames_size(), frames); ++i)
       lines.push_back("     " + group.frames(i));
     if (group.frames_size() > frames)
       lines.push_back(
           absl::StrCat("     and ", group.frames_size() - frames, " more"));
-    AddWorkerLines(group, frames, lines);
+    AddWorkerLines(group, frames, names_ranks, lines);
   }
   return lines;
 }

@@ -34,6 +34,43 @@ wire::LiveWindow NewWindow(wire::LiveWindow::Kind kind, std::uint64_t first,
   return window;
 }
 
+bool HasOneRank(const JobStore& store, const RankStatusTable& table) {
+  return store.settings().task_count() == 1 && table.ranks().size() == 1;
+}
+
+// Tells the user why a crash or a slow step has given a run.
+std::string ReasonFor(const wire::Incident& incident,
+                      const RankStatusTable::Rank& rank, const JobStore& store,
+                      const RankStatusTable& table) {
+  const std::string& host = store.agents()[rank.task].hello.host();
+  const bool has_one_host = std::ranges::all_of(
+      store.agents().all(),
+      [&](const auto& agent) { return agent.hello.host() == host; });
+  const std::string where = has_one_host ? "" : " on " + host;
+  const std::string who = absl::StrCat("rank ", incident.rank(), where);
+  const bool has_one_rank = HasOneRank(store, table);
+  if (incident.trigger() == wire::CRASH) {
+    // A launcher does not tell which of its ranks has failed.
+    const bool is_alone =
+        std::ranges::count(table.ranks(), rank.task, [](const auto& entry) {
+          return entry.second.task;
+        }) == 1;
+    return absl::StrCat(
+        "`look_back` saved these steps because the command",
+        is_alone && !has_one_rank ? " of " + who : where, " failed after step ",
+        rank.state.steps_done(),
+        ". Look at the command's own output, and at the end of its timeline.");
+  }
+  return absl::StrCat(
+      "`look_back` saved these steps because step ", incident.step(), " took ",
+      analysis::DurationText(incident.seconds()),
+      has_one_rank ? "" : " on " + who, ", against the usual ",
+      analysis::DurationText(incident.usual_seconds()),
+      has_one_rank ? "."
+                   : ". That rank may only have waited for another, so see the "
+                     "findings for the cause.");
+}
+
 }  // namespace
 
 wire::CaptureProgress WindowPlanner::Follow(std::uint64_t ticket,
@@ -65,8 +102,10 @@ wire::CaptureProgress WindowPlanner::Follow(std::uint64_t ticket,
         (last == nullptr || rank.state.steps_done() < last->state.steps_done()))
       last = &rank;
   }
-  if (last != nullptr)
-    *progress.mutable_last_rank() = table_.Describe(*last, now);
+  if (last == nullptr) return progress;
+  *progress.mutable_last_rank() = table_.Describe(*last, now);
+  // `tfprof capture` names the rank only if it comes with a host.
+  if (HasOneRank(store_, table_)) progress.mutable_last_rank()->clear_host();
   return progress;
 }
 
@@ -97,25 +136,7 @@ void WindowPlanner::Hear(std::uint32_t task, const wire::Incident& incident,
       LookBack(store_.config().look_back_steps, incident.step(),
                incident.step() + (is_crash ? 0 : 1));
   window.set_trigger(incident.trigger());
-  const std::string& host = store_.agents()[task].hello.host();
-  const std::string who = absl::StrCat("rank ", incident.rank(), " on ", host);
-  // A launcher does not tell which of its ranks has failed.
-  const bool is_alone =
-      std::ranges::count(table_.ranks(), task, [](const auto& entry) {
-        return entry.second.task;
-      }) == 1;
-  window.set_reason(
-      is_crash
-          ? absl::StrCat("this is a look-back: the command ",
-                         is_alone ? "of " + who : "on " + host,
-                         " failed after step ", state.steps_done(),
-                         ". See the end of its timeline, and its own output.")
-          : absl::StrCat("this is a look-back: step ", incident.step(),
-                         " took ", analysis::DurationText(incident.seconds()),
-                         " on ", who, ", against the usual ",
-                         analysis::DurationText(incident.usual_seconds()),
-                         ". That rank may only have waited, so see the "
-                         "findings for the cause."));
+  window.set_reason(ReasonFor(incident, rank->second, store_, table_));
   store_.AddLiveWindow(std::move(window));
 }
 
@@ -166,16 +187,17 @@ absl::StatusOr<wire::LiveWindow> WindowPlanner::Plan(const Request& request,
         "the job is ending. See `tfprof report` for its runs.");
   if (windows_.is_at_cap())
     return absl::UnavailableError(
-        "the job has reached `max_output`, so it records no more. Raise that "
-        "for the next job.");
+        "the job has reached `max_output`, the size limit for its profiles, so "
+        "it records no more. Raise that limit in the config of your next job.");
   if (!windows_.has_room())
     return absl::UnavailableError(
         "the disk of the logs is too full, and the job needs room for its own "
         "files. Make room, and try again.");
   if (!MayAddWindow())
     return absl::UnavailableError(
-        "too many windows are unfinished. See `tfprof status`, and try again "
-        "after them.");
+        "too many windows are unfinished: the job is still recording or "
+        "writing earlier profiles. Try again when `tfprof status` shows that "
+        "they are done.");
   if (capture.has_last_steps()) return PlanLast(capture.last_steps());
   const bool is_by_time = capture.has_for_ms();
   const auto kind =
@@ -217,23 +239,25 @@ absl::StatusOr<wire::LiveWindow> WindowPlanner::PlanLast(
   }
   if (last == UINT64_MAX)
     return absl::FailedPreconditionError(
-        "no rank has kept a whole step yet. Try again later, or raise "
-        "`look_back_memory`.");
+        "the job has not kept a whole step yet. Try again later, or raise "
+        "`look_back_memory` in the config of your next job.");
   wire::LiveWindow window =
       LookBack(std::min(steps, store_.config().look_back_steps), last, last);
   if (const std::uint64_t found = last - window.range().first() + 1;
       found < steps) {
     window.set_reason(absl::StrCat(
-        "all ranks had kept only ", Count(found, "step"), " of the ", steps,
-        " asked for. For more, raise `look_back` and `look_back_memory`."));
+        "the job had kept only ", Count(found, "step"), " of the ", steps,
+        " that you asked for. To keep more, raise `look_back` and "
+        "`look_back_memory` in the config."));
   }
   if (std::ranges::any_of(table_.ranks(), [&](const auto& entry) {
         return table_.IsRunning(entry.second) &&
                entry.second.state.kept_is_closed();
       })) {
-    window.set_reason(absl::StrCat(
-        "the steps after ", last,
-        " are in another window, so see that run. `tfprof status` lists it."));
+    window.set_reason(
+        absl::StrCat("the steps after ", last,
+                     " were being profiled already, so they are in another "
+                     "run. `tfprof status` lists it."));
   }
   return window;
 }

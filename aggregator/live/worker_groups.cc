@@ -69,7 +69,11 @@ void GroupWorkers(const std::map<std::uint32_t, wire::Stacks>& by_rank,
 }
 
 void AddWorkerLines(const wire::Status::StackGroup& group, int frames,
-                    std::vector<std::string>& lines) {
+                    bool names_ranks, std::vector<std::string>& lines) {
+  const auto workers_of = [&](std::uint64_t count, const std::string& ranks) {
+    return absl::StrCat("   ", Count(count, "worker"),
+                        names_ranks ? " of " + ranks : "");
+  };
   int shown = 0;
   std::uint64_t idle = 0;
   std::uint64_t elsewhere = 0;
@@ -78,9 +82,8 @@ void AddWorkerLines(const wire::Status::StackGroup& group, int frames,
       (workers.is_idle() ? idle : elsewhere) += workers.count();
       continue;
     }
-    lines.push_back(absl::StrCat("   ", Count(workers.count(), "worker"),
-                                 " of ", workers.ranks(), ", ", workers.state(),
-                                 ":"));
+    lines.push_back(absl::StrCat(workers_of(workers.count(), workers.ranks()),
+                                 ", ", workers.state(), ":"));
     for (int i = 0; i < std::min(workers.frames_size(), frames); ++i)
       lines.push_back("     " + workers.frames(i));
     if (workers.frames_size() > frames)
@@ -90,9 +93,8 @@ void AddWorkerLines(const wire::Status::StackGroup& group, int frames,
   for (const auto& [count, what] :
        {std::pair(elsewhere, "elsewhere"), std::pair(idle, "idle")}) {
     if (count == 0) continue;
-    lines.push_back(absl::StrCat("   ", Count(count, "worker"), " of ",
-                                 group.ranks(), count == 1 ? " is " : " are ",
-                                 what, "."));
+    lines.push_back(absl::StrCat(workers_of(count, group.ranks()),
+                                 count == 1 ? " is " : " are ", what, "."));
   }
 }
 

@@ -18,7 +18,7 @@ void GroupWorkers(const std::map<std::uint32_t, wire::Stacks>& by_rank,
 
 // The innermost `frames` of each kind of busy worker, and how many are idle.
 void AddWorkerLines(const wire::Status::StackGroup& group, int frames,
-                    std::vector<std::string>& lines);
+                    bool names_ranks, std::vector<std::string>& lines);
 
 }  // namespace tfprof::aggregator
 

@@ -63,9 +63,9 @@ absl::StatusOr<bool> PublishJob(const JobDirectory& directory, const File& lock,
   for (std::uint32_t task = 0; task < store.settings().task_count(); ++task) {
     if (store.job().finished(task)) continue;
     store.AddCause(
-        "the job was killed, and `tfprof recover` published this run. Up to "
-        "its last second is missing, uncounted. See the launcher's log for the "
-        "cause.");
+        "the job was killed, and `tfprof recover` published this run. Events "
+        "from the job's last second may be missing, and are not counted as "
+        "lost. See the launcher's log for why it was killed.");
   }
   parts->Close(Millis(0));
   parts->Conclude([&] {
@@ -88,8 +88,9 @@ std::vector<std::string>& RecoverJob(const JobDirectory& directory,
   if (!is_published.ok()) {
     Say(absl::StrCat(
         is_published.status().message(),
-        ". That job's journals stay. Check the permissions and the free space, "
-        "and use the version of tfprof that ran the job, or a later one."));
+        ". The events that the job saved are kept, so you can try again. Check "
+        "the permissions and the free space, and use the version of tfprof "
+        "that ran the job, or a later one."));
   }
   if (!is_published.value_or(false)) return recovery.failed_jobs;
   lock->Close().IgnoreError();

@@ -28,7 +28,9 @@ absl::StatusOr<std::string> Decompress(absl::string_view frame,
                                        std::size_t max_bytes) {
   // The codes for "unknown" and "error" are huge, so they fail this check too.
   const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > max_bytes) return absl::DataLossError("bad or oversized frame");
+  if (size > max_bytes)
+    return absl::DataLossError(
+        "a block of compressed data is damaged or too large");
   std::string bytes(size, '\0');
   const std::size_t result =
       ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size());

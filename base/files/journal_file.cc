@@ -123,7 +123,8 @@ absl::StatusOr<JournalReader> JournalReader::Open(const Path& path,
                           file.ReadAt(0, kMagic.size()));
   if (!absl::StartsWith(kMagic, magic)) {
     return absl::FailedPreconditionError(absl::StrCat(
-        path.string(), " is no journal that this version of tfprof can read"));
+        path.string(),
+        " is not a file of saved events that this version of tfprof can read"));
   }
   return JournalReader(std::move(file),
                        std::max<std::uint64_t>(offset, kMagic.size()), size);

@@ -104,9 +104,9 @@ absl::StatusOr<Listening> BindToFreePort(zmq::socket_t& socket,
   if (port == 0 && !ports.is_any()) {
     listening.complaints.push_back(absl::StrCat(
         "all of `ports: ", ports.ToString(),
-        "` are in use on a node, so it listens on another. A firewall may then "
-        "keep `tfprof status` and clock alignment from working. Widen the "
-        "range."));
+        "` are in use on a node, so tfprof listens on a port outside that "
+        "range. A firewall may then keep `tfprof status` and clock alignment "
+        "from working. Widen the range."));
     port = BindAll(socket, chosen, {}, 0);
   }
   if (port == 0) {

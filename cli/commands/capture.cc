@@ -51,7 +51,7 @@ class ProgressText {
     const std::string window = TextOf(aggregator::WindowOf(progress.window()));
     const std::string stage =
         progress.stage() == Progress::PLANNING
-            ? "asking the ranks where they are"
+            ? "asking the job which step it is at"
         : progress.stage() == Progress::PUBLISHING ? "publishing " + window
         : progress.window().kind() == wire::LiveWindow::LOOK_BACK
             ? "gathering " + window
@@ -63,7 +63,7 @@ class ProgressText {
     const bool has_steps =
         progress.stage() == Progress::RECORDING && progress.has_last_rank();
     std::cerr << "\rtfprof: " << stage
-              << (has_steps ? absl::StrCat(": the last rank is at step ",
+              << (has_steps ? absl::StrCat(": the job has reached step ",
                                            progress.last_rank().step())
                             : "")
               << "\033[K";
@@ -86,9 +86,10 @@ absl::Status CheckForStall(const Progress& progress, Millis waited,
       window.kind() == wire::LiveWindow::TIME &&
       waited > kUntilOpening + length + timeout) {
     return absl::DeadlineExceededError(
-        "the time is over, but some rank has not closed the window: it may be "
-        "stuck while it holds the GIL. If it goes on, the run will be "
-        "published. See where it is with `tfprof status --stacks`.");
+        "the time is over, but a training process has not stopped recording. "
+        "It may be stuck while it holds Python's global lock (the GIL). If it "
+        "continues, the profile will still be written. See where it is with "
+        "`tfprof status --stacks`.");
   }
   if (window.kind() != wire::LiveWindow::STEPS || !progress.has_last_rank())
     return absl::OkStatus();
@@ -99,16 +100,18 @@ absl::Status CheckForStall(const Progress& progress, Millis waited,
   if (seconds < std::max(static_cast<double>(timeout.count()) / 1e3,
                          kSlowestStep * rank.step_seconds()))
     return absl::OkStatus();
+  const std::string who =
+      rank.host().empty() ? "it" : absl::StrCat("rank ", rank.rank());
   return absl::DeadlineExceededError(absl::StrCat(
       "the job is stalled: ",
-      rank.step() > 0
-          ? absl::StrCat("rank ", rank.rank(), " has been past step ",
-                         rank.step(), " without ending another")
-          : "no step has ended",
-      " for ", static_cast<int>(seconds), " s. If it goes on, ",
+      rank.step() > 0 ? absl::StrCat(who, " finished step ", rank.step(),
+                                     ", and has finished no other")
+                      : "no step has ended",
+      " for ", static_cast<int>(seconds),
+      " s. If it continues, the profile of ",
       TextOf(aggregator::WindowOf(progress.window())),
-      " will be published. See where it is with `tfprof status --stacks`, or "
-      "use `--for 10s`, which needs no steps."));
+      " will still be written. See where it is with `tfprof status --stacks`, "
+      "or use `--for 10s`, which needs no steps."));
 }
 
 // Keeps in `progress` the latest that it has heard.
@@ -186,7 +189,7 @@ absl::Status Capture(const CaptureOptions& options) {
   if (!progress.lines().empty())
     return absl::UnavailableError(absl::StrJoin(progress.lines(), " "));
   return absl::UnavailableError(absl::StrCat(
-      status.ok() ? "no rank has recorded "
+      status.ok() ? "the job has recorded nothing of "
                   : "job " + job.name() + " has ended before ",
       progress.has_window() ? TextOf(aggregator::WindowOf(progress.window()))
                             : "it could answer",
@@ -199,26 +202,33 @@ absl::Status Capture(const CaptureOptions& options) {
 Command CaptureCommand() {
   const auto options = std::make_shared<CaptureOptions>();
   constexpr std::pair kStepRange(1, 1'000'000'000);
-  Option length =
-      DurationOption("--for", options->length, "So much time, such as 10s");
+  Option length = DurationOption("--for TIME", options->length,
+                                 "Profile for this long, such as 10s. This "
+                                 "also works while the job makes no steps");
   length.excludes = {"--next", "--last"};
   return {"capture",
-          "Profile a job that is running",
+          "Profile a job that is already running",
           {{"logs", &options->choice.where, kWhereHelp},
-           {"--job", &options->choice.job, kJobHelp},
-           DurationOption("--timeout", options->timeout,
-                          "For an answer, and for the next step (default 30s)"),
-           {"--next", &options->next_steps, "So many steps (default 10)",
-            kStepRange},
+           {"--job JOB", &options->choice.job, kJobHelp},
+           DurationOption("--timeout TIME", options->timeout,
+                          "Give up if the job does not answer, or finishes no "
+                          "step, within this time (default: 30s)"),
+           {"--next", &options->next_steps,
+            "Profile the next N steps (default: 10)", kStepRange},
            {.name = "--last",
             .target = &options->last_steps,
-            .help = "So many steps that are over. It needs `look_back` in the "
-                    "job's config",
+            .help = "Profile the last N steps that the job has already "
+                    "finished. The job must keep its past steps, as with "
+                    "`look_back: 20` in its config",
             .range = kStepRange,
             .excludes = {"--next"}},
            length},
-          "Examples:\n  tfprof capture logs --next 5\n  tfprof capture --job "
-          "123456 --for 10s\n  tfprof capture logs --last 20",
+          "The job must have been started with tfprof-agent. Give only one of "
+          "--next, --last and --for.\n\n"
+          "Examples:\n"
+          "  tfprof capture logs --next 5\n"
+          "  tfprof capture --job 123456 --for 10s\n"
+          "  tfprof capture logs --last 20",
           [options] { return Outcome{Capture(*options)}; }};
 }
 

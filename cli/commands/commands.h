@@ -17,15 +17,22 @@
 
 namespace tfprof::cli {
 
+// A path that may also be given as all the entries of a folder, as by `logs/*`.
+struct PathOrPattern {
+  std::string* path;
+};
+
 struct Option {
   // The message of an error is shown as a mistake in the command line.
   using Parser = std::function<absl::Status(const std::string&)>;
 
-  // Without a leading hyphen, it is a positional argument.
+  // Without a leading hyphen, it is a positional argument. A word after a space
+  // names the value in the help, as in "--html FILE".
   const char* name;
   // A bool makes a flag, and a vector takes a list with commas.
   std::variant<bool*, std::string*, std::optional<std::string>*, std::uint64_t*,
-               std::optional<int>*, std::vector<std::string>*, Parser>
+               std::optional<int>*, std::vector<std::string>*, Parser,
+               PathOrPattern>
       target;
   std::string help;  // Empty for a hidden option.
   std::optional<std::pair<int, int>> range;
@@ -50,11 +57,14 @@ struct Command {
 };
 
 inline constexpr const char* kRunsHelp =
-    "A logs directory, its tarball, a run, an XSpace file or PyTorch's traces";
+    "The profile to read. This can be a logs directory, its tarball, the "
+    "folder of one run, an .xplane.pb file, or a file or folder of traces from "
+    "PyTorch's profiler";
 inline constexpr const char* kWhereHelp =
-    "The job's logs directory, or its Slurm id (default logs)";
+    "The job's logs directory, or its Slurm job id (default: logs)";
 inline constexpr const char* kJobHelp =
-    "Its Slurm id or its name, if there are several";
+    "Choose the job by its Slurm id or its name, if several jobs share the "
+    "logs directory";
 
 // An option that takes a time of up to a day.
 Option DurationOption(const char* name, Millis& target, const char* help);

@@ -36,7 +36,8 @@ absl::StatusOr<analysis::Profile> ReadOnce(const char* letter,
                       stored.left_out.end());
   if (must_be_whole && !run.troubles.empty()) {
     return absl::DataLossError(absl::StrCat(
-        stored.label, " cannot be held to a limit: ", run.troubles.front()));
+        stored.label, " is incomplete, so --fail-over cannot judge it: ",
+        run.troubles.front()));
   }
   if (!run.profile.has_steps) {
     return absl::FailedPreconditionError(
@@ -78,7 +79,7 @@ absl::StatusOr<bool> Diff(const DiffOptions& options) {
   std::string verdict = absl::StrCat(
       "B's step is ", analysis::ShareText(std::abs(step.size()), step.before),
       step.size() > 0 ? " longer" : " shorter", " than A's",
-      !step.noise     ? "; one step tells nothing of the noise"
+      !step.noise     ? ", but a single step cannot show whether that is chance"
       : step.IsReal() ? ""
                       : ", which is within the noise",
       ".");
@@ -92,7 +93,9 @@ absl::StatusOr<bool> Diff(const DiffOptions& options) {
         : is_over ? "is over"
                   : "passes",
         *limit,
-        is_over && !fails ? ", perhaps by chance. Profile more steps" : "");
+        is_over && !fails
+            ? ", but perhaps only by chance. Profile more steps to be sure"
+            : "");
   }
   Print({"", verdict});
   return fails;
@@ -112,28 +115,35 @@ Command DiffCommand() {
     return absl::InvalidArgumentError(
         "--fail-over takes a percentage, such as 5%");
   };
-  return {"diff",
-          "Say what changed from one run to another",
-          {{.name = "A",
-            .target = &options->before,
-            .help = kRunsHelp,
-            .is_required = true},
-           {.name = "B",
-            .target = &options->after,
-            .help = "The same",
-            .is_required = true},
-           {"--fail-over", parse_limit,
-            "Exit with 3 if B's step is longer by more than this percentage, "
-            "and more than the noise"},
-           {.name = "--rows",
-            .target = &options->rows,
-            .help = "Of each table (default 10)",
-            .range = {{1, 1'000'000}}}},
-          "Example:\n  tfprof diff old-logs logs --fail-over 5%",
-          [options] {
-            const absl::StatusOr<bool> fails = Diff(*options);
-            return Outcome{fails.status(), fails.value_or(false) ? 3 : 0};
-          }};
+  return {
+      "diff",
+      "Compare two runs, and show what became faster or slower",
+      {{.name = "A",
+        .target = &options->before,
+        .help = absl::StrCat(kRunsHelp,
+                             ". It is the profile from before your change"),
+        .is_required = true},
+       {.name = "B",
+        .target = &options->after,
+        .help = "The profile from after your change, in any of the same forms",
+        .is_required = true},
+       {"--fail-over PERCENT", parse_limit,
+        "Exit with status 3 if a step of B takes longer than a step of A by "
+        "more than this, such as 5%"},
+       {.name = "--rows",
+        .target = &options->rows,
+        .help = "Show up to N rows of each table (default: 10)",
+        .range = {{1, 1'000'000}}}},
+      "If A or B holds several runs, its latest run is compared. Steps vary by "
+      "chance, and tfprof calls that variation the noise. A change that is "
+      "smaller than the noise never fails --fail-over: if B is 6% slower but "
+      "the noise is 10%, the exit status is 0.\n\n"
+      "Example:\n"
+      "  tfprof diff old-logs logs --fail-over 5%",
+      [options] {
+        const absl::StatusOr<bool> fails = Diff(*options);
+        return Outcome{fails.status(), fails.value_or(false) ? 3 : 0};
+      }};
 }
 
 }  // namespace tfprof::cli

@@ -125,12 +125,13 @@ absl::Status Export(const ExportOptions& options) {
   const bool is_csv = options.format == "csv";
   if (is_csv && !(options.ranks.empty() && options.steps.empty())) {
     return absl::InvalidArgumentError(
-        "--ranks and --steps are for a trace. Leave them out, and filter "
-        "steps.csv by its columns.");
+        "--ranks and --steps work only for a trace, not for CSV tables. Leave "
+        "them out, and filter steps.csv by its columns.");
   }
   if (options.format.empty() && options.output.ends_with(".csv")) {
     return absl::InvalidArgumentError(
-        "the tables are several files. Use `--format csv -o FOLDER`.");
+        "the CSV tables are several files, so they need a folder. Use "
+        "`--format csv -o FOLDER`.");
   }
   TFPROF_ASSIGN_OR_RETURN(const Runs runs, Runs::Open(options.logs, "export"));
   const StoredRun run = runs.Latest([&](const StoredRun& each) {
@@ -155,20 +156,26 @@ Command ExportCommand() {
   const auto options = std::make_shared<ExportOptions>();
   return {
       "export",
-      "Write the latest run for Perfetto or speedscope, or as CSV tables",
-      {{"logs", &options->logs, absl::StrCat(kRunsHelp, " (default logs)")},
-       {.name = "--format",
+      "Convert the latest run to a trace for Perfetto or speedscope, or to CSV "
+      "tables",
+      {{"logs", PathOrPattern{&options->logs},
+        absl::StrCat(kRunsHelp, " (default: logs)")},
+       {.name = "--format FORMAT",
         .target = &options->format,
-        .help = "The default is perfetto",
+        .help = "Choose `perfetto` for a timeline of all events, `speedscope` "
+                "for a flame graph of the Python code, or `csv` for a folder "
+                "of tables (default: perfetto)",
         .choices = {"perfetto", "speedscope", "csv"}},
-       {"-o,--output", &options->output,
-        "The trace, or the tables' folder (default: named after the run)"},
-       {"--ranks", &options->ranks,
-        "Of the trace, such as 0-3,8 (default all)"},
-       {"--steps", &options->steps,
-        "Of the trace, such as 12-14 (default all)"}},
-      "Examples:\n  tfprof export logs --ranks 0-3 --steps 12-14 -o "
-      "part.pftrace\n  tfprof export logs --format csv -o tables",
+       {"-o,--output PATH", &options->output,
+        "The file to write, or the folder for CSV tables (default: the name of "
+        "the run)"},
+       {"--ranks LIST", &options->ranks,
+        "Put only these ranks in the trace, such as 0-3,8 (default: all)"},
+       {"--steps RANGE", &options->steps,
+        "Put only these steps in the trace, such as 12-14 (default: all)"}},
+      "Examples:\n"
+      "  tfprof export logs --ranks 0-3 --steps 12-14 -o part.pftrace\n"
+      "  tfprof export logs --format csv -o tables",
       [options] {
         return Outcome{RetryIfRunsAreRemoved([&] { return Export(*options); })};
       }};

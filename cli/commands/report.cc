@@ -68,7 +68,8 @@ absl::Status PrintRank(const Runs& runs, std::uint32_t number,
     return absl::NotFoundError(absl::StrCat(
         stored.label, " has ",
         numbers.empty() ? "no ranks" : "only " + RanksText(numbers),
-        numbers.size() < 2 ? ", so there are no peers. Leave --rank out."
+        numbers.size() < 2 ? ", so there are no other ranks to compare it "
+                             "with. Leave out --rank."
                            : ". Choose one of those."));
   }
   report::RankReport report(
@@ -107,8 +108,8 @@ absl::Status Report(const ReportOptions& options) {
         "--rank takes the number of one rank, such as 3.");
   if (!options.rank.empty() && (options.json || !options.html.empty()))
     return absl::InvalidArgumentError(
-        "--rank is for the report as text. Leave it out, or --json and "
-        "--html.");
+        "--rank works only for the report as text. Leave out either --rank, or "
+        "--json and --html.");
   TFPROF_ASSIGN_OR_RETURN(const Runs runs, Runs::Open(options.logs, "report"));
   if (!options.rank.empty()) return PrintRank(runs, rank, options.rows);
   if (!options.json && options.html.empty())
@@ -126,7 +127,7 @@ absl::Status Report(const ReportOptions& options) {
   if (const absl::Status status =
           WriteOutput(options.html, PageOf(stored, run));
       !status.ok()) {
-    return WithRemedy(status, "Choose another place.");
+    return WithRemedy(status, "Give --html a path that you can write to.");
   }
   Say(absl::StrCat("wrote ", options.html, ". Open it in any browser."));
   return absl::OkStatus();
@@ -138,20 +139,26 @@ Command ReportCommand() {
   const auto options = std::make_shared<ReportOptions>();
   return {
       "report",
-      "Say why the job is slow: findings, ranks, layers and kernels",
-      {{"logs", &options->logs, absl::StrCat(kRunsHelp, " (default logs)")},
-       {"--json", &options->json, "Print the latest run's summary.json"},
-       {"--html", &options->html, "Write the latest run's page to this file"},
-       {"--rank", &options->rank,
-        "Set this rank of the latest run beside its peers"},
+      "Explain why the job is slow, with tables of its ranks, layers and "
+      "kernels",
+      {{"logs", PathOrPattern{&options->logs},
+        absl::StrCat(kRunsHelp, " (default: logs)")},
+       {"--json", &options->json,
+        "Print the report of the latest run as JSON, in the format of "
+        "summary.json"},
+       {"--html FILE", &options->html,
+        "Write the report of the latest run to FILE, as a web page"},
+       {"--rank N", &options->rank,
+        "Compare rank N of the latest run with the other ranks"},
        {.name = "--rows",
         .target = &options->rows,
-        .help =
-            "Of each table (default 10). `tfprof export --format csv` has all",
+        .help = "Show up to N rows of each table, from 1 to 120 (default: 10). "
+                "For all rows, use `tfprof export --format csv`",
         .range = {{1, 120}}}},
-      "Examples:\n  tfprof report logs\n  tfprof report logs --rank 3\n  "
-      "tfprof report logs.tar.gz --html "
-      "report.html",
+      "Examples:\n"
+      "  tfprof report logs\n"
+      "  tfprof report logs --rank 3\n"
+      "  tfprof report logs.tar.gz --html report.html",
       [options] {
         return Outcome{RetryIfRunsAreRemoved([&] { return Report(*options); })};
       }};

@@ -95,18 +95,24 @@ absl::Status ShowStatus(const StatusOptions& options) {
 Command StatusCommand() {
   const auto options = std::make_shared<StatusOptions>();
   return {"status",
-          "Show where each rank of a running job stands",
+          "Show the step and the speed of each rank of a running job",
           {{"logs", &options->choice.where, kWhereHelp},
-           {"--job", &options->choice.job, kJobHelp},
-           DurationOption("--timeout", options->timeout,
-                          "For an answer (default 10s)"),
-           {"--watch", &options->watch, "Again every 2 s, until the job ends"},
-           {"--json", &options->json, "With --watch, one line each time"},
+           {"--job JOB", &options->choice.job, kJobHelp},
+           DurationOption("--timeout TIME", options->timeout,
+                          "Give up if the job does not answer within this time "
+                          "(default: 10s)"),
+           {"--watch", &options->watch,
+            "Show the status again every 2 seconds, until the job ends"},
+           {"--json", &options->json,
+            "Print the status as JSON. With --watch, each update is one line"},
            {"--stacks", &options->stacks,
-            "Also the ranks' Python stacks, in groups"},
-           {"--all", &options->all, "List every rank, and not only 16"}},
-          "Examples:\n  tfprof status logs --watch\n  tfprof status 123456 "
-          "--stacks",
+            "Also show which Python code each rank is running. Ranks that are "
+            "at the same place are listed together"},
+           {"--all", &options->all,
+            "List every rank. Without this, at most 16 ranks are listed"}},
+          "Examples:\n"
+          "  tfprof status logs --watch\n"
+          "  tfprof status 123456 --stacks",
           [options] { return Outcome{ShowStatus(*options)}; }};
 }
 

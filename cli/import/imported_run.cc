@@ -59,18 +59,19 @@ void AddWarnings(const ImportedRun& run, summary::Summary& summary) {
   for (summary::Rank& rank : *summary.mutable_ranks()) {
     rank.set_lost_events(aggregator::TotalOf(rank.lost_by_cause()));
     if (rank.lost_events() == 0) continue;
-    summary.add_warnings(absl::StrCat("rank ", rank.rank(), ": ",
-                                      Count(rank.lost_events(), "event"),
-                                      " did not fit in the 1 GiB that a host's "
-                                      "file may take. Profile fewer steps."));
+    summary.add_warnings(absl::StrCat(
+        run.size() > 1 ? absl::StrCat("rank ", rank.rank(), ": ") : "",
+        Count(rank.lost_events(), "event"),
+        " did not fit in the 1 GiB that a host's "
+        "file may take. Profile fewer steps."));
   }
   for (const auto& [rank, trace] : run) {
     if (trace.process.damaged_events == 0) continue;
     summary.add_warnings(ValidUtf8(absl::StrCat(
         trace.file.filename().string(), " has ",
         Count(trace.process.damaged_events, "event"),
-        " with broken JSON or without times, left out here. PyTorch writes "
-        "such JSON for a name with a quote in it.")));
+        " with broken JSON or without times, which the report leaves out. "
+        "PyTorch writes broken JSON when a name has a quote in it.")));
   }
   summary.set_complete(summary.warnings().empty());
 }
@@ -85,18 +86,18 @@ void AddNotes(const ImportedRun& run, bool has_shifted_steps,
                      ". The others may be the ones that hold it up."));
   }
   if (run.size() > 1 && !run.begin()->second.process.rank) {
-    summary.add_notes(ValidUtf8(
-        absl::StrCat("the traces do not name their ranks, so those follow the "
-                     "order of the files' names, from rank 0 for ",
-                     run.begin()->second.file.filename().string(), " to rank ",
-                     run.rbegin()->first, " for ",
-                     run.rbegin()->second.file.filename().string(), ".")));
+    summary.add_notes(ValidUtf8(absl::StrCat(
+        "the traces do not name their ranks, so the ranks are numbered in the "
+        "order of the file names, from rank 0 for ",
+        run.begin()->second.file.filename().string(), " to rank ",
+        run.rbegin()->first, " for ",
+        run.rbegin()->second.file.filename().string(), ".")));
   }
   if (summary.steps().last() == 0) {
     summary.add_notes(
-        "not every trace has ProfilerStep marks, so figures are for all of it, "
-        "and there are no findings. Give the profiler a `schedule`, and call "
-        "its `step()`.");
+        "not every trace has ProfilerStep marks, so the steps are unknown. The "
+        "figures cover each trace as a whole, and there are no findings. Give "
+        "PyTorch's profiler a `schedule`, and call its `step()`.");
   } else if (has_shifted_steps) {
     summary.add_notes(
         "steps count from 1, so step 1 is PyTorch's ProfilerStep#0.");

@@ -52,17 +52,17 @@ absl::StatusOr<std::vector<FoundJob>> FindJobs(const JobChoice& choice) {
     if (match < best) continue;
     if (contact.protocol() != wire::PROTOCOL_CURRENT)
       return absl::FailedPreconditionError(
-          "the job runs another version of tfprof. Use the one that started "
-          "it.");
+          "the job runs another version of tfprof. Use the `tfprof` command "
+          "from the same installation as the job's tfprof-agent.");
     if (std::exchange(best, match) != match) jobs.clear();
     if (keys.insert(contact.server_public_key()).second)
       jobs.push_back({directory, std::move(contact)});
   }
   if (!jobs.empty()) return jobs;
   if (has_others) {
-    return absl::PermissionDeniedError(
-        absl::StrCat("the job in ", folder,
-                     " is another user's. Only they can query or profile it."));
+    return absl::PermissionDeniedError(absl::StrCat(
+        "the job in ", folder,
+        " is another user's. Only its owner can query or profile it."));
   }
   return absl::NotFoundError(
       absl::StrCat(name.empty() ? "no job" : "no job `" + name + "`",
@@ -108,8 +108,8 @@ absl::StatusOr<wire::Answer> RunningJob::Ask(const wire::Query& query,
           std::ranges::all_of(found_.contact.endpoints(), IsLoopback)) {
         return absl::UnavailableError(absl::StrCat(
             "job ", name(), " runs on ", found_.contact.host(),
-            found_.contact.allocation().empty() ? " outside any queue" : "",
-            ", and answers only there. Run this on that host."));
+            found_.contact.allocation().empty() ? " without a scheduler" : "",
+            ", and answers only there. Run this command on that host."));
       }
     }
     // Each try allows more time, for a busy aggregator.

@@ -48,9 +48,9 @@ Lines Overview(const wire::Status& status) {
       "job ", status.job(), ": ", Count(status.ranks_size(), "rank"), " on ",
       Count(hosts.size(), "host"), ", running for ",
       LengthText(status.seconds_running()),
-      !status.has_clock_error_bound_ns() ? ", clocks not measured yet"
-      : hosts.size() == 1
-          ? ", one clock"
+      hosts.size() == 1 ? ""
+      : !status.has_clock_error_bound_ns()
+          ? ", clocks not measured yet"
           : ", clocks within " + analysis::DurationText(bound_seconds))};
   if (!timed.empty()) {
     const auto [behind, ahead] = std::ranges::minmax(timed, {}, &Rank::step);
@@ -62,12 +62,15 @@ Lines Overview(const wire::Status& status) {
         " a step"));
     if (timed.size() > 1) {
       absl::StrAppend(&lines.back(), "; the slowest is rank ", slowest->rank(),
-                      " on ", slowest->host(), ", with ",
+                      hosts.size() > 1 ? " on " + slowest->host() : "",
+                      ", with ",
                       analysis::DurationText(slowest->step_seconds()));
     }
   }
   if (status.is_stalled())
-    lines.emplace_back("STALLED: no step has ended within `hang_timeout`");
+    lines.emplace_back(
+        "STALLED: no step has ended within `hang_timeout`. To see where the "
+        "job is stuck, use `tfprof status --stacks`.");
   for (const auto& [state, ranks] : by_state) {
     if (state != "running")
       lines.push_back(absl::StrCat(state, ": ", RanksText(ranks)));
@@ -130,7 +133,9 @@ Lines RankTable(const wire::Status& status, bool lists_all) {
 // Lists the latest windows that are done, and the next that are planned.
 Lines WindowTable(const wire::Status& status) {
   if (status.windows().empty())
-    return {"No window is planned. Take one with `tfprof capture --next 5`."};
+    return {
+        "No steps are due to be profiled. To profile some now, run `tfprof "
+        "capture --next 5`."};
   std::vector<Lines> rows = {{"window", "asked by", "state", "run"}};
   auto done_left = std::ranges::count(status.windows(), "done",
                                       &wire::Status::Window::state);

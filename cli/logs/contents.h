@@ -46,7 +46,8 @@ bool LeadsOut(const Path& path, const Path& real_folder);
 // Whether a run that was listed has gone since.
 bool WasRemoved(const Path& run);
 inline constexpr absl::string_view kRemovedMeanwhile =
-    "it was removed meanwhile, as `keep` does with older runs";
+    "it was removed meanwhile. A running job removes its older runs, as set by "
+    "`keep` in its config";
 
 void SayLeftOut(const Path& path, absl::string_view cause);
 

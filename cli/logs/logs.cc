@@ -68,7 +68,8 @@ absl::Status Gathered::NoProfile(const std::string& given) const {
   return absl::NotFoundError(absl::StrCat(
       "there is no profile in ", given,
       has_running_job
-          ? " yet. A job is still running: try again after its window."
+          ? " yet. A job is still running. Try again when it has passed the "
+            "steps that it profiles."
           : ". See the lines that start with `tfprof:` in the job's log for "
             "why."));
 }
@@ -99,7 +100,9 @@ absl::Status RetryIfRunsAreRemoved(const std::function<absl::Status()>& task) {
     status = task();
     if (!absl::IsAborted(status)) return status;
   }
-  return WithRemedy(status, "Run this again, or raise the job's `keep`.");
+  return WithRemedy(status,
+                    "The running job keeps only its latest runs. Try again, or "
+                    "raise `keep` in the config of your next job.");
 }
 
 absl::Status Logs::MakeScratchFolder() {
@@ -156,9 +159,11 @@ absl::StatusOr<Logs> Logs::Open(const std::string& given,
   }
   if (gathered.contents.runs.empty()) return gathered.NoProfile(given);
   if (logs.is_unpacked() && gathered.has_recovered_runs) {
-    Say(absl::StrCat("that came from journals in ", given,
-                     ", and its folder is temporary. To keep it, unpack the "
-                     "tarball and run `tfprof recover` there."));
+    Say(absl::StrCat(
+        "the profile was recovered from events that a killed job left in ",
+        given,
+        ", and it is in a temporary folder. To keep it, unpack the tarball and "
+        "run `tfprof recover` there."));
   }
   logs.contents_ = std::move(gathered.contents);
   return logs;

@@ -29,12 +29,11 @@ void SetAbsentFilesAside(StoredRun& run) {
   std::vector<Path> present;
   std::ranges::copy_if(run.files, std::back_inserter(present), Exists);
   if (present.empty() || present.size() == run.files.size()) return;
-  run.absence =
-      absl::StrCat("this copy of the run has the files of only ",
-                   present.size(), " of its ", Count(run.files.size(), "host"),
-                   ". Findings, and the report's tables, are the whole job's. "
-                   "All else is of "
-                   "the hosts that are here.");
+  run.absence = absl::StrCat(
+      "this copy of the run has the files of only ", present.size(), " of its ",
+      Count(run.files.size(), "host"),
+      ". The findings and the report's tables still describe the whole job. "
+      "Everything else covers only the hosts whose files are here.");
   run.files = std::move(present);
 }
 
@@ -133,11 +132,11 @@ StoredRun Runs::Latest(
     }
   }
   if (paths_.size() > 1) {
-    Say(absl::StrCat("taking the latest of ", Count(paths_.size(), "run"), ", ",
-                     run.label,
-                     logs_->is_imported()
-                         ? ". For another, name a folder with its traces alone."
-                         : ". For another, name its folder."));
+    Say(absl::StrCat(
+        "taking the latest of ", Count(paths_.size(), "run"), ", ", run.label,
+        logs_->is_imported() ? ". To choose another run, name a folder that "
+                               "holds only its traces."
+                             : ". To choose another run, name its folder."));
   }
   return run;
 }
@@ -162,9 +161,10 @@ StoredRun Runs::Load(const Path& path) const {
     if (summary.ok()) {
       run.summary = *std::move(summary);
     } else if (!WasRemoved(path)) {
-      Say(absl::StrCat(summary.status().message(),
-                       ", so clocks and losses are unknown. Copy it again, or "
-                       "update tfprof."));
+      Say(absl::StrCat(
+          summary.status().message(),
+          ", so tfprof cannot tell how well the clocks were aligned or whether "
+          "events were lost. Copy the file again, or update tfprof."));
     }
   }
   if (const std::optional<Path> logdir = LogdirAbove(path))

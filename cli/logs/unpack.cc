@@ -91,7 +91,7 @@ class Unpacker {
     if (size > kMaxFileBytes || size > bytes_left_) {
       return Refused(absl::StrCat("with `", name.string(), "`, of ",
                                   SizeText(size),
-                                  ", it is larger than profiles get"));
+                                  ", it is too large to be a profile"));
     }
     bytes_left_ -= size;
     const absl::Status status = Place(entry, name, original);
@@ -160,7 +160,7 @@ class Unpacker {
   absl::Status Refused(absl::string_view cause) const {
     return absl::InvalidArgumentError(
         absl::StrCat(file_.path().string(), " is not opened, as ", cause,
-                     ". Make it with `tfprof pack`."));
+                     ". Make the tarball with `tfprof pack`."));
   }
 
   const File& file_;

@@ -86,11 +86,11 @@ void CatchEndingSignals() {
 absl::StatusOr<UniqueFd> StartJanitor(const Path& path) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
-    return FileError("look after", path);
+    return FileError("start the process that cleans up", path);
   UniqueFd ours(ends[0]);
   UniqueFd theirs(ends[1]);
   const pid_t child = fork();
-  if (child < 0) return FileError("look after", path);
+  if (child < 0) return FileError("start the process that cleans up", path);
   if (child == 0) {
     ours.Reset();
     for (const int signal : kEndingSignals) std::signal(signal, SIG_IGN);
@@ -103,7 +103,7 @@ absl::StatusOr<UniqueFd> StartJanitor(const Path& path) {
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   if (status == 0) return ours;
   errno = WEXITSTATUS(status);
-  return FileError("look after", path);
+  return FileError("start the process that cleans up", path);
 }
 
 }  // namespace

@@ -110,8 +110,9 @@ absl::StatusOr<Path> MakeKeysFolder(const Path& job_folder) {
     if (OpenPrivateFolder(folder).ok()) RemoveTree(folder);
     if (MakePrivateFolder(folder).ok()) return folder;
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "there is no place outside ", logdir.string(), " for the job's keys"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("there is no place outside ", logdir.string(),
+                   " for the keys that encrypt the job's connections"));
 }
 
 // Files further down are those of runs, whose modes are the user's business.
@@ -175,8 +176,8 @@ absl::Status JobDirectory::WriteBookkeeping(const JobPlace& place) {
 }
 
 absl::StatusOr<JobDirectory> JobDirectory::Find(const JobId& id) {
-  absl::Status status = absl::NotFoundError(
-      absl::StrCat("the job has no folder beside ", id.logdir.string()));
+  absl::Status status = absl::NotFoundError(absl::StrCat(
+      "the job's working folder was not found near ", id.logdir.string()));
   // Each place is above the one before, so going backwards reopens each folder
   // ahead of the look-up in it.
   std::vector<JobPlace> places = PlacesFor(id.logdir);

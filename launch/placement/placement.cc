@@ -146,14 +146,13 @@ Placement FindPlacement(const Environment& environment,
   ApplyUsersWord(environment, placement);
   if (placement.task >= placement.world_size ||
       placement.world_size > kMaxTasks) {
-    placement = {
-        .job = placement.job,
-        .allocation = placement.allocation,
-        .doubt = absl::StrCat(
-            "this is task ", placement.task,
-            " of a job whose size is unknown, so each task gives a run of its "
-            "own. For one run, give every tfprof-agent `--task`, `--tasks` and "
-            "`--job`.")};
+    placement = {.job = placement.job,
+                 .allocation = placement.allocation,
+                 .doubt = absl::StrCat(
+                     "this is task ", placement.task,
+                     " of a job whose size is unknown, so each task gives a "
+                     "separate profile. To get one profile of all tasks, give "
+                     "every tfprof-agent `--task`, `--tasks` and `--job`.")};
   }
   if (placement.world_size == 1) {
     placement.single_host = true;

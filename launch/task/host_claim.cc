@@ -56,9 +56,9 @@ UniqueFd NumberLaunch(Task& task) {
     if (placement.task == 0) {
       Say(absl::StrCat(
           "another launch is running as ", placement.job,
-          " too. The two are told apart by the order in which they started on "
-          "each host. If they start at the same moment, give each its own "
-          "`--job`."));
+          " too. tfprof tells the two apart by the order in which they started "
+          "on each host, which can go wrong if they start at the same moment. "
+          "To be safe, give each its own name with `--job`."));
     }
     absl::StrAppend(&placement.job, "-", number);
     return std::move(claim.fd);

@@ -90,17 +90,19 @@ void AggregatorProcess::Replace(const char* fate, bool may_restart,
   child_.lifeline.Reset();
   short_lives_ = now - started_at_ < kMinute ? short_lives_ + 1 : 0;
   if (!may_restart || short_lives_ > kMaxShortLives) {
-    Say(absl::StrCat(
-        "the aggregator ", fate != nullptr ? fate : "lost its folder",
-        " once more, so the job goes on without one. Check the memory of ",
-        HostName(), ", and that the logs directory responds."));
+    Say(absl::StrCat("the aggregator ",
+                     fate != nullptr ? fate : "lost its working folder",
+                     " once more, so tfprof has stopped gathering the profile. "
+                     "Training continues. Check the free memory of ",
+                     HostName(), ", and that the logs directory responds."));
     state_ = State::kAbandoned;
     return;
   }
   if (fate != nullptr) {
     Say(absl::StrCat("the aggregator ", fate,
-                     ". Another goes on from its journals, so nothing is lost. "
-                     "If this repeats, check the memory of ",
+                     ". That is the process that gathers the profile. A new "
+                     "one continues from the saved events, so nothing is lost. "
+                     "If this repeats, check the free memory of ",
                      HostName(), "."));
   }
   // An aggregator's first pulse says that there are journals to go on from.
@@ -126,8 +128,8 @@ void AggregatorProcess::Start(Millis now) {
   if (const absl::Status status = child_.Start(task_, arguments);
       !status.ok()) {
     Say(absl::StrCat(status.message(),
-                     ". No profile is published. Check tfprof's installation, "
-                     "and the limit on processes."));
+                     ". No profile will be written. Check tfprof's "
+                     "installation, and the limit on processes."));
     state_ = has_pulsed_ ? State::kAbandoned : State::kEnded;
     return;
   }

@@ -81,9 +81,9 @@ bool ExternalAggregator::IsMissing(Millis now, Millis last_heard) {
     return false;
   if (unlink(directory_->request_file().c_str()) == 0) {
     Say(absl::StrCat(
-        "no external aggregator has come, so one runs beside rank 0. Start "
-        "`tfprof-aggregator --logdir ",
-        ShellQuote(directory_->logdir().string()), "` ahead of the job."));
+        "no external aggregator has answered, so tfprof has started one on "
+        "this job's first node. Next time, start `tfprof-aggregator --logdir ",
+        ShellQuote(directory_->logdir().string()), "` before the job."));
     return true;
   }
   // An aggregator may have taken the request just now.
@@ -94,10 +94,9 @@ bool ExternalAggregator::IsMissing(Millis now, Millis last_heard) {
   // An aggregator that was only stopped finds its lock file gone on waking, and
   // ends. Its lock is then not in its successor's way.
   unlink(directory_->lock_file().c_str());
-  Say("the external aggregator has fallen silent. One beside rank 0 goes on "
-      "from its journals, "
-      "so nothing is lost. Check whether its node failed or ran out of "
-      "memory.");
+  Say("the external aggregator has stopped answering. A new one on this job's "
+      "first node continues from the saved events, so nothing is lost. Check "
+      "whether the external aggregator's node failed or ran out of memory.");
   return true;
 }
 

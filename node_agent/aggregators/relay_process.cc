@@ -37,7 +37,8 @@ void RelayProcess::Poll() {
   const bool may_restart = ++restarts_ <= kMaxRestarts;
   Say(absl::StrCat(
       "the aggregator on ", HostName(), " was killed or failed. ",
-      may_restart ? "Another takes its place" : "Its agents turn to rank 0's",
+      may_restart ? "Another takes its place"
+                  : "Its agents now send their events to the main aggregator",
       ", so nothing is lost. If this repeats, check that node's memory."));
   if (may_restart) Start();
 }
@@ -47,7 +48,8 @@ void RelayProcess::Start() {
       child_.Start(task_, {absl::StrCat("--relay=", number_)});
   if (status.ok()) return;
   Say(absl::StrCat(status.message(), ". The agents of aggregator ", number_,
-                   " turn to rank 0's. Check the limit on processes on ",
+                   " now send their events to the main aggregator. Check the "
+                   "limit on processes on ",
                    HostName(), "."));
 }
 

@@ -14,7 +14,10 @@ int main(int argc, char** argv) {
   namespace protocol = tfprof::clock_protocol;
   const char* socket_name = std::getenv(protocol::kSocketVariable);
   if (socket_name == nullptr || argc < 3) {
-    std::fputs("tfprof: tfprof-rsh is internal. Run tfprof-agent.\n", stderr);
+    std::fputs(
+        "tfprof: tfprof-rsh is an internal program. Run tfprof-agent, which "
+        "starts it.\n",
+        stderr);
     return 2;
   }
   // As with ssh, the arguments are quoted for a shell already.

@@ -128,9 +128,10 @@ void RankHistory::Serve(const wire::LiveWindow& window) {
                       steps.end());
           if (batch.closes_window() && lacks_gpu_work) {
             batch.add_gaps(
-                "GPU work may be missing, as CUPTI had not handed it over: the "
-                "GPU was stuck, or never idle. If it still trains, use `tfprof "
-                "capture --next`.");
+                "GPU work may be missing, because NVIDIA's tracing library had "
+                "not yet delivered it. That happens when the GPU is stuck or "
+                "is never idle. If the job is still training, profile it again "
+                "with `tfprof capture --next 5`.");
           }
           batch.set_window(window.id());
           wire::Report report;

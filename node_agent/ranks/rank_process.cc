@@ -339,10 +339,10 @@ void RankProcess::WriteScriptRun(const protocol::Packet& packet, UniqueFd file,
   const absl::Status status =
       script_run_->StartWriting(folder, packet.script_run);
   if (status.ok()) return;
-  Notice(
-      absl::StrCat("the script's own profile is empty until the merged run "
-                   "takes its place: ",
-                   status.message(), ". Check that TMPDIR has free space."));
+  Notice(absl::StrCat(
+      "the folder that the script gave its own profiler stays empty until "
+      "tfprof has written the profile of the whole job: ",
+      status.message(), ". Check that TMPDIR has free space."));
   EndScriptRun();
 }
 

@@ -10,7 +10,8 @@ using Status = PythonRuntime::Status;
 
 constexpr Millis kLongestWaitForWorkers(1000);
 constexpr const char* kNoLines =
-    "findings name no lines, as Python's stacks cannot be sampled: ";
+    "the findings will name no lines of your code, because Python's stacks "
+    "cannot be sampled: ";
 
 }  // namespace
 
@@ -25,10 +26,10 @@ void RankSampling::Start() {
     return;
   if (runtime_.status == Status::kUnknown) {
     return notice_(absl::StrCat(
-        kNoLines, "the layout of this build of Python 3.",
+        kNoLines,
+        "tfprof does not know the internals of this build of Python 3.",
         runtime_.minor_version,
-        " is unknown. Use a standard CPython, with the "
-        "GIL, from 3.",
+        ". Use a standard CPython, with the GIL, from 3.",
         python::kLayouts.front().minor_version, " to 3.",
         python::kLayouts.back().minor_version, ", or set `sample_rate: off`."));
   }
@@ -54,9 +55,10 @@ std::optional<wire::PythonSamples> RankSampling::TakeSamples() {
   if (!sampler_) return std::nullopt;
   if (sampler_->was_refused() && !std::exchange(has_told_of_refusal_, true)) {
     notice_(
-        "the stacks of a rank's worker processes are not sampled, as this "
-        "system lets no process read its children's memory. To find a slow "
-        "line in a loader, run it once without workers.");
+        "the stacks of the script's worker processes are not sampled, because "
+        "this system lets no process read its children's memory. To find a "
+        "slow line in a data loader, run the job once without workers, as with "
+        "`num_workers=0` in PyTorch.");
   }
   return sampler_->TakeSamples();
 }

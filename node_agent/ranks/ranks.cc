@@ -109,12 +109,12 @@ void Ranks::Poll(Millis now, bool read_rings) {
 void Ranks::NoticeUnseenRanks(std::size_t seen, std::uint32_t world_size) {
   // With several agents, the aggregator knows which ranks are missing.
   if (task_.placement.world_size > 1 || seen >= world_size) return;
-  Notice(absl::StrCat(
-      "the job has ", Count(world_size, "rank"), ", and this agent sees only ",
-      seen,
-      ". For one run of all, put tfprof-agent behind the launcher, in front of "
-      "each rank's program. Or start one on each host, with `--task`, "
-      "`--tasks` and `--job`."));
+  Notice(absl::StrCat("the job has ", Count(world_size, "rank"),
+                      ", and this agent sees only ", seen,
+                      ". To profile all ranks together, put tfprof-agent after "
+                      "the launcher and its options, as in `srun tfprof-agent "
+                      "python train.py`. You can also start one agent on each "
+                      "host, with `--task`, `--tasks` and `--job`."));
 }
 
 void Ranks::Obey(const wire::LiveOrders& orders) {
@@ -297,10 +297,10 @@ bool Ranks::HandleNewcomer(UniqueFd& connection) {
   absl::StatusOr<RingReader> ring =
       RingReader::Create(task_.config.buffer_bytes);
   if (!ring.ok()) {
-    Notice(
-        absl::StrCat(ring.status().message(),
-                     ". A rank runs unprofiled. Lower `buffer` in the "
-                     "config, or raise the limits on memory and file size."));
+    Notice(absl::StrCat(
+        ring.status().message(),
+        ". A training process runs unprofiled. Lower `buffer` in the config, "
+        "or raise the limits on memory and file size."));
     return true;
   }
   history_.NoteNewProcess(candidate.number.rank);

@@ -59,8 +59,8 @@ void CommandWatch::ReadNews(Millis now) {
       now - *told_to_end_at_ > kPatienceAfterTerm) {
     told_to_end_at_.reset();
     ranks_.CutWindows(
-        "the job was told to end, as by scancel or its time limit, so the "
-        "window was closed early. Choose earlier steps.");
+        "the job was told to end, for example by scancel or its time limit, so "
+        "recording stopped early. Choose earlier steps to profile.");
   }
 }
 
@@ -69,9 +69,9 @@ void CommandWatch::Finish(int wait_status, Millis now) {
   has_failed_ = is_orphan_ || wait_status != 0;
   if (is_orphan_) {
     ranks_.ReportStop(
-        "a tfprof-agent was killed, so its rank is no longer profiled. Its "
-        "command may still be running: end it yourself, or use SIGTERM, "
-        "which the agent passes on.");
+        "a tfprof-agent was killed, so its command is no longer profiled. That "
+        "command may still be running, so end it yourself. Next time, stop the "
+        "agent with SIGTERM, which it passes on to the command.");
   } else if (has_failed_) {
     wire::Report report;
     report.set_failure(EndText(wait_status));

@@ -155,8 +155,9 @@ class Worker {
   void EndCapture() {
     if (std::exchange(capture_has_ended_, true)) return;
     ranks_.CutWindows(
-        "capture ended when the job reached `max_output`. Raise that, or "
-        "choose fewer steps or ranks.");
+        "recording stopped when the job's profiles reached the size limit "
+        "`max_output`. Raise that limit in the config, or choose fewer steps "
+        "or ranks.");
     ranks_.Finish();
     wire::Report report;
     report.set_capture_ended(true);
@@ -225,12 +226,11 @@ class Worker {
           "connections to rank 0's node."));
     } else if (membership_.lead() != nullptr ||
                (uplink_.spool().is_open() && uplink_.spool().bytes() > 0)) {
-      Say(absl::StrCat(
-          HostName(),
-          " could not reach the aggregator, and has left its events "
-          "beside the logs directory. If no run has them, run `tfprof "
-          "recover ",
-          ShellQuote(task_.config.logdir.string()), "`."));
+      Say(absl::StrCat(HostName(),
+                       " could not reach the aggregator, so it has saved its "
+                       "events near the logs directory. If they are missing "
+                       "from the profile, run `tfprof recover ",
+                       ShellQuote(task_.config.logdir.string()), "`."));
     }
   }
 

@@ -64,7 +64,7 @@ def test_the_batch_script_for_an_aggregator_on_its_own_node(own_cluster, tmp_pat
     (logdir,) = (tmp_path / "logs").iterdir()
     summary = profiles.only_run(logdir).summary
     assert (summary["complete"], len(summary["ranks"]), len(summary["hosts"])) == (True, 4, 2)
-    assert "beside rank 0" not in (tmp_path / "log").read_text()
+    assert "on this job's first node" not in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
@@ -85,13 +85,13 @@ def test_rank_0_takes_over_from_an_external_aggregator(job, signal):
             assert "taken its place" in processes.finish(process, 2).stderr
         job.open_gate(40)
         assert_unharmed(job)
-    assert "external aggregator has fallen silent" in job.log
+    assert "external aggregator has stopped answering" in job.log
 
 
 def test_rank_0_stands_in_for_an_external_aggregator_that_never_comes(job):
     with job.running(config=EXTERNAL):
         assert_unharmed(job)
-    assert "no external aggregator has come" in job.log
+    assert "no external aggregator has answered" in job.log
 
 
 def test_a_window_by_time_opens_although_the_aggregators_clock_is_far_ahead(job):

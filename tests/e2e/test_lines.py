@@ -81,7 +81,7 @@ def test_a_container_may_number_its_threads_apart(tmp_path):
 def test_an_unknown_layout_is_said_once_and_the_run_goes_on(stack, tmp_path):
     (tmp_path / "train.py").write_text(LOADER)
     result = jobs.profile(tmp_path, [stacks.python(stack), "train.py"], "steps: [2-4, 8-10]")
-    assert result.stderr.count("the layout of this build of Python 3.14 is unknown") == 1
+    assert result.stderr.count("the internals of this build of Python 3.14") == 1
     assert [run.summary["complete"] for run in profiles.runs_in(tmp_path / "logs")] == [True] * 2
 
 
@@ -221,8 +221,8 @@ def test_a_hang_shows_the_workers(tmp_path):
         (group,) = job.status("--stacks")["stacks"]
         job.stop()
     frame = f"fetch ({tmp_path}/train.py:4)"
-    assert f"1 worker of rank 0, blocked on I/O:\ntfprof:      {frame}\n" in job.log
-    assert "2 workers of rank 0 are idle." in job.log
+    assert f"1 worker, blocked on I/O:\ntfprof:      {frame}\n" in job.log
+    assert "2 workers are idle." in job.log
     assert group["workers"][0]["frames"][0] == frame
 
 

@@ -79,7 +79,7 @@ def test_requests_that_overlap_merge_and_a_stalled_job_says_so(tmp_path):
         job.reach(3)
         held_at = job.order("hold")
         stalled = job.tfprof("capture", "--next=3", "--timeout=3s", status=1).stderr
-        assert f"stalled: rank 0 has been past step {held_at - 1} " in stalled
+        assert f"stalled: it finished step {held_at - 1}," in stalled
         with processes.started(job.command("capture", "--next=8"), tmp_path) as second:
             job.wait_for(lambda: len(job.status()["windows"]) == 2, "the second request")
             (tmp_path / "go").touch()
@@ -223,7 +223,7 @@ def test_a_cuda_programs_kernels_are_captured_again_and_again(tmp_path, request_
             run = job.capture(request_)
             assert run.summary["complete"], run.summary["warnings"]
             assert (len(run.step_numbers()), len(run.kernels)) == (4, 44)
-        assert job.status("--stacks")["stack_verdict"] == "rank 0 gives no Python stack."
+        assert job.status("--stacks")["stack_verdict"] == "the script gives no Python stack."
         job.process.terminate()
         job.stop(-signal.SIGTERM)
 
@@ -247,6 +247,6 @@ def test_a_capture_by_time_gives_up_on_a_rank_that_holds_the_gil(tmp_path):
         with processes.started(job.command("capture", "--for=8s", "--timeout=3s"), tmp_path) as ask:
             job.wait_for(lambda: "recording" in str(job.status()["windows"]), "the window")
             job.order("lock")
-            assert "has not closed the window" in processes.finish(ask, 1).stderr
+            assert "has not stopped recording" in processes.finish(ask, 1).stderr
         os.close(os.open(tmp_path / "gil", os.O_WRONLY))
         job.stop()

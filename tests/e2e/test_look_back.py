@@ -63,7 +63,7 @@ def test_a_crash_publishes_the_steps_before_it_on_all_ranks(own_cluster, tmp_pat
     (folder,) = job.summaries("crash")
     run = profiles.Run(folder)
     assert all(run.step_numbers(rank) == list(range(step - 10, step)) for rank in range(4)), job.log
-    assert "this is a look-back: the command of rank" in job.log
+    assert "saved these steps because the command of rank" in job.log
 
 
 def test_the_last_steps_come_on_request_and_nothing_is_sent_before(tmp_path):
@@ -123,9 +123,7 @@ def test_a_look_back_during_another_window_says_where_the_later_steps_are(tmp_pa
     with live.running(tmp_path, "look_back: 5\nslow_step: off\nsteps: 20-1000000") as job:
         job.reach(25)
         job.wait_for(lambda: job.status()["windows"][0]["state"] == "recording", "the window")
-        assert (
-            "the steps after 19 are in another window" in job.tfprof("capture", "--last=3").stdout
-        )
+        assert "after 19 were being profiled already" in job.tfprof("capture", "--last=3").stdout
         step = job.order("crash")
         processes.finish(job.process, None)
     assert f"failed after step {step - 1}." in job.log
@@ -174,7 +172,7 @@ def test_a_look_back_says_so_if_cupti_keeps_its_kernels(tmp_path):
         run = job.capture("--last=4")
         assert (len(run.step_numbers()), len(run.kernels)) == (4, 0)
         assert not run.summary["complete"]
-        assert "CUPTI had not handed" in str(run.summary["warnings"])
+        assert "had not yet delivered it" in str(run.summary["warnings"])
         job.process.terminate()
         job.stop(-signal.SIGTERM)
 

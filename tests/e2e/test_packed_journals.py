@@ -30,7 +30,7 @@ def assert_report_has_the_run(tarball):
     result = processes.run([TFPROF, "report", tarball, "--json"], scratch, {"TMPDIR": scratch})
     summary = json.loads(result.stdout)
     assert (summary["steps"], summary["complete"]) == ({"first": 10, "last": 20}, True)
-    assert f"that came from journals in {tarball}" in result.stderr
+    assert f"that a killed job left in {tarball}" in result.stderr
     assert list(scratch.iterdir()) == []
 
 

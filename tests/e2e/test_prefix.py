@@ -82,6 +82,6 @@ def test_zsh_completes(prefix):
         zpty -r shell"""
     env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "FUNCTIONS": prefix / "share/zsh/site-functions"}
     assert (
-        "Publish what a killed job left"
+        "Write the profile of a job that was killed"
         in processes.run(["zsh", "-fc", script], "/", env, None).stdout
     )

@@ -119,7 +119,7 @@ def open_tarball(folder, status):
         (lambda _: [entry("logs/../../../escaped")], "would lie outside its folder"),
         (lambda out: [entry(f"{out}/escaped")], "would lie outside its folder"),
         (lambda _: [entry("x/" * 2000 + "x")], "longer than 2,048 bytes"),
-        (lambda _: [entry("bomb", size=5 << 30)], "larger than profiles get"),
+        (lambda _: [entry("bomb", size=5 << 30)], "too large to be a profile"),
         (lambda out: [entry("link", tarfile.SYMTYPE, str(out)), entry("link/escaped")], None),
         (lambda out: [entry("link", tarfile.LNKTYPE, f"{out}/x.tar.gz"), entry("link")], None),
         (lambda _: [entry("device", tarfile.CHRTYPE), entry("pipe", tarfile.FIFOTYPE)], None),

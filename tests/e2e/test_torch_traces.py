@@ -150,7 +150,7 @@ def test_a_cut_off_rank_is_named_and_the_others_are_read(tmp_path):
     assert "steps 5-7 of 1 rank" in result.stdout
     assert not summary_of(".", tmp_path)["complete"]
     gate = processes.run([TFPROF, "diff", "0.json", ".", "--fail-over=5%"], tmp_path, status=1)
-    assert "cannot be held to a limit" in gate.stderr
+    assert "--fail-over cannot judge it" in gate.stderr
 
 
 def test_traces_without_ranks_are_numbered_by_their_names(tmp_path):
@@ -223,7 +223,7 @@ OTHER_FILES = {
     "its compression is cut off": gzip.compress(WHOLE)[:-30],
     "it is empty": b"",
     "it is plain text": b"step 1: loss 0.5\n",
-    "it is JSON, but no trace": b'[{"text": "a data set"}]',
+    "it is JSON, but not a trace": b'[{"text": "a data set"}]',
     "not one of PyTorch's profiler": b'{"traceEvents": [{"ph": "X", "cat": "v8", "ts": 1}]}',
     "nothing was recorded": b'{"schemaVersion": 1, "traceEvents": []}',
     "it is an SQLite database": b"SQLite format 3\0",

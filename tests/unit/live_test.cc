@@ -210,7 +210,10 @@ TEST(StackGroups, NameTheOddOneOut) {
   const std::string save = R"("/home/x/train.py", line 5 in save)";
   EXPECT_EQ(Verdict({reduce, reduce, reduce, load}),
             "ranks 0-2 wait in all_reduce; rank 3 is in the data loader. The "
-            "odd one out is rank 3 on node0.");
+            "odd one out is rank 3.");
+  EXPECT_THAT(Verdict({save, save, save, save, load}),
+              HasSubstr("The odd one out is rank 4 on node1."));
+  EXPECT_EQ(Verdict({load}), "the script is in the data loader.");
   EXPECT_THAT(Verdict({save, reduce}), HasSubstr("odd one out is rank 0"));
   EXPECT_THAT(Verdict({load, load, load, reduce}),
               HasSubstr("odd ones out are ranks 0-2"));

@@ -134,7 +134,8 @@ TEST_F(WindowTracesTest, CountsWhatTheProfilerHasLost) {
   AddEvent("cudaLaunchKernel", 210, 5, R"("correlation":2)", 7, "cuda_runtime");
   AddEvent("gemm", 220, 5, R"("correlation":1,"device":0)", 3, "kernel");
   Must(Import());
-  EXPECT_THAT(batch_.gaps(), ElementsAre(HasSubstr("gave 1 event no times")));
+  EXPECT_THAT(batch_.gaps(),
+              ElementsAre(HasSubstr("1 event with broken JSON")));
   EXPECT_THAT(block_.correlations().unmeasured(), ElementsAre(2));
 }
 

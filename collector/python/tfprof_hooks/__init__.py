@@ -37,8 +37,8 @@ def _run(hooks: Sequence[registry.Hook], name: str, module: ModuleType) -> None:
         if guard.is_from_signal_handler(error):
             raise
         print(
-            f"tfprof: cannot hook {name} ({error!r}), so the job runs without that hook. Use a "
-            "version that docs/frameworks.md lists.",
+            f"tfprof: cannot hook {name} ({error!r}). The job runs as usual, but its profile may "
+            "lack steps or events of that module. Use a version that docs/supported.md lists.",
             file=sys.stderr,
         )
 

@@ -59,7 +59,8 @@ absl::Status LinkRank(HostTrace& trace, RankOutline& rank) {
       }));
   if (!status.ok())
     return absl::UnavailableError(
-        absl::StrCat("needs room in TMPDIR (", status.message(), ")"));
+        absl::StrCat("cannot be read without more free space in TMPDIR (",
+                     status.message(), ")"));
   std::move(steps).Finish(all, rank);
   return absl::OkStatus();
 }

@@ -138,10 +138,11 @@ absl::StatusOr<Process> ReadTorchTrace(
   if (!has_events) {
     return absl::NotFoundError(
         absl::StrContains(rest, "\"schemaVersion\"")
-            ? "it is a trace of PyTorch's in which nothing was recorded"
+            ? "it is a trace from PyTorch's profiler in which nothing was "
+              "recorded"
         : has_objects ? "it is a trace in Chrome's format, but not one of "
                         "PyTorch's profiler"
-                      : "it is JSON, but no trace");
+                      : "it is JSON, but not a trace");
   }
   Describe(rest, process);
   if (process.host.empty()) process.host = HostInName(path.filename());

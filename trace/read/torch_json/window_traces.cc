@@ -230,9 +230,9 @@ absl::Status WindowTraces::Import(const Path& file, BatchBuilder& builder) {
     return absl::DataLossError("it lacks its start or its end");
   if (process.damaged_events != 0) {
     builder.AddGap(absl::StrCat(
-        "PyTorch's profiler gave ", Count(process.damaged_events, "event"),
-        " no times or broken JSON, so those are missing. Take any quotes out "
-        "of the names of the script's ranges."));
+        "PyTorch's profiler wrote ", Count(process.damaged_events, "event"),
+        " with broken JSON or without times, which the profile leaves out. "
+        "Take any quotes out of the names of the script's ranges."));
   }
 
   const std::int64_t offset_ns = marks.Offset(process.base_unix_ns);

@@ -18,7 +18,8 @@ bool FieldCursor::Next() {
   const std::uint64_t begin = offset + size - header.size();
   const std::uint64_t length = field_.has_length ? field_.value : 0;
   if (length > end_ - begin) {
-    status_ = absl::DataLossError("is cut off, or is no XSpace");
+    status_ = absl::DataLossError(
+        "is cut off, or is not a profile in the XSpace format");
     return false;
   }
   content_ = {begin, begin + length};
@@ -26,7 +27,8 @@ bool FieldCursor::Next() {
 }
 
 void FieldCursor::Fail() {
-  status_.Update(absl::DataLossError("is damaged, or is no XSpace"));
+  status_.Update(absl::DataLossError(
+      "is damaged, or is not a profile in the XSpace format"));
 }
 
 bool FieldCursor::Fill(std::uint64_t offset, std::uint64_t size) {

@@ -105,7 +105,7 @@ absl::StatusOr<SpaceFile> SpaceFile::Open(const Path& path) {
   absl::StatusOr<File> file = File::Open(path, O_RDONLY | O_NONBLOCK);
   if (!file.ok()) {
     return absl::NotFoundError(
-        absl::StrCat("is out of reach (", file.status().message(), ")"));
+        absl::StrCat("cannot be opened (", file.status().message(), ")"));
   }
   SpaceFile space(*std::move(file));
   const std::uint64_t size = space.file_.Size().value_or(0);

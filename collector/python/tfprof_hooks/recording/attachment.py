@@ -98,7 +98,8 @@ class Attachment:
         self._has_given_up = True
         message = (
             f"profiling stopped after an error in its Python hooks: {error!r}. Training is not "
-            "affected. Check the versions in docs/frameworks.md, and that TMPDIR is writable."
+            "affected. Check that docs/supported.md lists your framework's version, and that "
+            "TMPDIR is writable."
         )
         with guard.suppress(Exception):
             self.claim(AttachLevel.TRAINING)  # Through the agent, the job says it only once.

@@ -137,8 +137,8 @@ class Rank:
             self._start_step(1)
             if next_is_over and library.tfprof_recording_window() != was_recording:
                 library.tfprof_report_gap(
-                    b"the first step is empty, as tfprof had yet to learn what ends a step in this "
-                    b"script. Choose later steps, or call tfprof.step()."
+                    b"the first step is empty, because tfprof did not know yet where this script's "
+                    b"steps end. Choose later steps, or call tfprof.step() at the end of each step."
                 )
 
     def restart_count(self) -> bool:
