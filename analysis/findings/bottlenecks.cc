@@ -42,7 +42,8 @@ std::string OfEachStep(const Profile& profile, double seconds) {
 }
 
 // In a pipeline, only some stages load data.
-void FindInputBound(const Profile& profile, Findings& findings) {
+void FindInputBound(const Profile& profile, const WhatIf* what_if,
+                    Findings& findings) {
   std::vector<std::vector<const Rank*>> stages(profile.stages);
   for (const Rank& rank : profile.ranks) stages[rank.stage].push_back(&rank);
   // The mean, as a loader with workers can be late only every few steps.
@@ -68,6 +69,7 @@ void FindInputBound(const Profile& profile, Findings& findings) {
     return;
   summary::Finding& finding = findings.emplace_back(
       NewFinding("input_bound", mean_seconds, OnlyRank(profile)));
+  if (what_if != nullptr) what_if->SetCostOfWork({kInputWork}, finding);
   finding.set_phase(WordsFor(kInput).key);
   std::string who =
       profile.ranks.size() > 1 ? "most ranks wait" : "training waits";
@@ -86,11 +88,11 @@ void FindInputBound(const Profile& profile, Findings& findings) {
   finding.set_advice(
       "Load in parallel and prefetch (`num_workers`; `num_parallel_calls` and "
       "`prefetch`), pin memory for a GPU, cache decoded samples, or copy the "
-      "data to the node's own "
-      "disk.");
+      "data to the node's own disk.");
 }
 
-void FindIdleHost(const Profile& profile, Findings& findings) {
+void FindIdleHost(const Profile& profile, const WhatIf* what_if,
+                  Findings& findings) {
   const double seconds = Typical(
       profile, [](const Step& step) { return step.outside_ops_seconds(); });
   // Without ops in the profile, all time is outside them.
@@ -100,6 +102,7 @@ void FindIdleHost(const Profile& profile, Findings& findings) {
     return;
   summary::Finding& finding = findings.emplace_back(
       NewFinding("outside_ops", seconds, OnlyRank(profile)));
+  if (what_if != nullptr) what_if->SetCostOfWork({kOutsideOpsWork}, finding);
   const double busy_seconds = std::min(
       seconds,
       Typical(profile, [](const Step& step) { return step.phases[kPython]; }));
@@ -120,7 +123,8 @@ void FindIdleHost(const Profile& profile, Findings& findings) {
       "shows a part of it in the trace."));
 }
 
-void FindIdleGpu(const Profile& profile, Findings& findings) {
+void FindIdleGpu(const Profile& profile, const WhatIf* what_if,
+                 Findings& findings) {
   const double seconds =
       Typical(profile, [](const Step& step) { return step.phases[kIdle]; });
   if (seconds < kGpuIdle * profile.median_step_seconds) return;
@@ -134,6 +138,8 @@ void FindIdleGpu(const Profile& profile, Findings& findings) {
   summary::Finding& finding = findings.emplace_back(
       NewFinding(is_launch_bound ? "launch_bound" : "gpu_idle", seconds,
                  OnlyRank(profile)));
+  if (what_if != nullptr)
+    what_if->SetCostOfWork({kComputeWork, kOutsideOpsWork}, finding);
   finding.set_phase(WordsFor(kIdle).key);
   finding.set_text(is_launch_bound
                        ? "Launch-bound: the GPU finishes kernels faster than "
@@ -164,13 +170,15 @@ double WaitForUnrecordedRanks(const Profile& profile) {
                                              : 0;
 }
 
-void FindBottlenecks(const Profile& profile, Findings& findings) {
-  FindInputBound(profile, findings);
+void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
+                     Findings& findings) {
+  FindInputBound(profile, what_if, findings);
   const auto on_gpu =
       std::count_if(profile.ranks.begin(), profile.ranks.end(),
                     [](const Rank& rank) { return rank.uses_gpu; });
-  2 * on_gpu > std::ssize(profile.ranks) ? FindIdleGpu(profile, findings)
-                                         : FindIdleHost(profile, findings);
+  2 * on_gpu > std::ssize(profile.ranks)
+      ? FindIdleGpu(profile, what_if, findings)
+      : FindIdleHost(profile, what_if, findings);
 }
 
 }  // namespace tfprof::analysis

@@ -9,34 +9,6 @@
 namespace tfprof::analysis {
 namespace {
 
-// The work that goes away if a finding about all ranks' phases is fixed.
-std::vector<Work> WorkBehind(const std::string& kind) {
-  if (kind == "input_bound") return {kInputWork};
-  if (kind == "garbage_collection") return {kCollectionWork};
-  if (kind == "compilation") return {kCompilationWork};
-  if (kind == "outside_ops") return {kOutsideOpsWork};
-  if (kind == "gpu_idle" || kind == "launch_bound")
-    return {kComputeWork, kOutsideOpsWork};
-  return {};
-}
-
-void PredictGain(const WhatIf& what_if, summary::Finding& finding) {
-  const std::vector<Work> works = WorkBehind(finding.kind());
-  // A pause may lie in a step that is not replayed, and would gain nothing.
-  if (works.empty() || !what_if.replay().can_predict() ||
-      what_if.profile().replayed_steps)
-    return;
-  const WhatIf::Fix fix = [&](Durations& durations) {
-    for (const ReplayedLane& lane : what_if.replay().lanes()) {
-      for (const Work work : works) {
-        if (!lane.is_device || work == kInputWork)
-          Scale(what_if.replay(), lane, work, 0, durations);
-      }
-    }
-  };
-  what_if.SetCost(what_if.FurtherGain(fix), finding);
-}
-
 // A bubble is part of the design, so whatever has a culprit comes first.
 void Sort(Findings& findings) {
   std::ranges::stable_sort(findings, std::greater<>(),
@@ -71,17 +43,14 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
     FindPipelineTroubles(*what_if, findings);
   }
   if (profile.has_split) {
-    FindBottlenecks(profile, findings);
+    FindBottlenecks(profile, what_if, findings);
     FindWastedHardware(profile, findings);
     FindSlowPython(profile, findings);
     FindExposedCommunication(profile, what_if, findings);
   }
   FindTimeBetweenSteps(profile, findings);
   FindAsides(profile, findings);
-  FindPauses(profile, findings);
-  for (summary::Finding& finding : findings) {
-    if (what_if != nullptr) PredictGain(*what_if, finding);
-  }
+  FindPauses(profile, what_if, findings);
   const bool may_overlap_gpu = std::ranges::any_of(profile.ranks, HasUnseenGpu);
   std::erase_if(findings, [&](const summary::Finding& finding) {
     // These cost nothing while the GPU has work queued.

@@ -21,8 +21,6 @@ Findings Find(const Profile& profile, WhatIf* what_if);
 // The kinds of finding that Find cannot look for in this profile.
 std::vector<summary::Unchecked> FindUnchecked(const Profile& profile);
 
-// One step cannot tell a slow rank from a hiccup.
-inline constexpr std::size_t kFewestStepsToCompare = 2;
 // Fewer steps give no measure of what is usual, or of growth.
 inline constexpr std::size_t kFewestStepsForOutliers = 5;
 inline constexpr std::size_t kFewestStepsForGrowth = 4;
@@ -47,12 +45,14 @@ void FindPipelineTroubles(WhatIf& what_if, Findings& findings);
 void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
                               Findings& findings);
 void FindUnevenRanks(const Profile& profile, Findings& findings);
-void FindBottlenecks(const Profile& profile, Findings& findings);
+void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
+                     Findings& findings);
 void FindWastedHardware(const Profile& profile, Findings& findings);
 void FindTimeBetweenSteps(const Profile& profile, Findings& findings);
 void FindAsides(const Profile& profile, Findings& findings);
 // Leaves out what explains a straggler among the findings.
-void FindPauses(const Profile& profile, Findings& findings);
+void FindPauses(const Profile& profile, const WhatIf* what_if,
+                Findings& findings);
 void FindGrowth(const Profile& profile, Findings& findings);
 
 }  // namespace tfprof::analysis

@@ -41,7 +41,8 @@ bool IsStraggler(const Findings& findings, Phase phase, const Rank* rank) {
          IsExplained({findings.front()}, phase, rank);
 }
 
-void FindPause(const Profile& profile, Phase phase, Findings& findings) {
+void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
+               Work work, Findings& findings) {
   std::map<const Rank*, double> by_rank;
   double total = 0;
   double count = 0;
@@ -74,6 +75,7 @@ void FindPause(const Profile& profile, Phase phase, Findings& findings) {
   const PhaseWords& words = WordsFor(phase);
   summary::Finding& finding =
       findings.emplace_back(NewFinding(words.key, total / count, rank));
+  if (what_if != nullptr) what_if->SetCostOfWork({work}, finding);
   finding.set_phase(words.key);
   finding.set_text(absl::StrCat(
       steps == 1 ? absl::StrCat("Outlier step ", worst->step->number)
@@ -188,17 +190,18 @@ void FindOutliers(const Profile& profile, Findings& findings) {
                    DurationText(profile.median_step_seconds), "."));
   finding.set_advice(absl::StrCat(
       profile.has_split && worst.phase == kInput
-          ? "Unless an epoch starts there, the loader's "
-            "workers fall behind: add some. "
+          ? "Unless an epoch starts there, the loader's workers fall behind: "
+            "add some. "
           : "See what that step does besides training, such as logging. ",
       "Profile more steps to learn how often it happens."));
 }
 
 }  // namespace
 
-void FindPauses(const Profile& profile, Findings& findings) {
-  FindPause(profile, kCollection, findings);
-  FindPause(profile, kCompilation, findings);
+void FindPauses(const Profile& profile, const WhatIf* what_if,
+                Findings& findings) {
+  FindPause(profile, what_if, kCollection, kCollectionWork, findings);
+  FindPause(profile, what_if, kCompilation, kCompilationWork, findings);
   FindOutliers(profile, findings);
 }
 

@@ -94,18 +94,20 @@ ClockVerdict ClockVerdictOn(const Profile& profile, const LaneExcess& suspect) {
 }
 
 // Who it is, and the reason that follows "because".
-std::pair<std::string, std::string> NameAndReason(const Profile& profile,
-                                                  const LaneExcess& suspect) {
-  std::string cause = ClockVerdictOn(profile, suspect).cause;
-  if (!cause.empty()) return {RankText(*suspect.lane->rank), std::move(cause)};
+std::pair<std::string, std::string> NameAndReason(const LaneExcess& suspect,
+                                                  const ClockVerdict& verdict) {
+  if (!verdict.cause.empty())
+    return {RankText(*suspect.lane->rank), verdict.cause};
   return {suspect.Name(),
           absl::StrCat("of its ", WordsFor(suspect.phase).text)};
 }
 
-std::string TextOf(const Profile& profile, const Suspects& suspects,
-                   bool is_steady) {
+// There is a verdict for each suspect that is described.
+std::string TextOf(const Suspects& suspects,
+                   const std::vector<ClockVerdict>& verdicts, bool is_steady) {
   if (suspects.size() == 1) {
-    const auto [name, reason] = NameAndReason(profile, suspects.front());
+    const auto [name, reason] =
+        NameAndReason(suspects.front(), verdicts.front());
     return absl::StrCat(
         is_steady ? "Steady straggler: " : "Straggler in some steps: ", name,
         " keeps the others waiting, because ", reason, ".");
@@ -113,10 +115,10 @@ std::string TextOf(const Profile& profile, const Suspects& suspects,
   std::vector<std::string> parts;
   std::set<std::uint32_t> others;
   for (const LaneExcess& each : suspects) {
-    if (parts.size() == kMostDescribed) {
+    if (parts.size() == verdicts.size()) {
       others.insert(each.lane->rank->number);
     } else {
-      const auto [name, reason] = NameAndReason(profile, each);
+      const auto [name, reason] = NameAndReason(each, verdicts[parts.size()]);
       parts.push_back(absl::StrCat(name, " because ", reason));
     }
   }
@@ -140,7 +142,10 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   for (const LaneExcess& each : suspects) ranks.insert(each.lane->rank->number);
   NameRanks(*worst.lane->rank, ranks, finding);
   finding.set_phase(words.key);
-  finding.set_text(TextOf(profile, suspects, is_steady));
+  std::vector<ClockVerdict> verdicts(std::min(suspects.size(), kMostDescribed));
+  for (std::size_t i = 0; i < verdicts.size(); ++i)
+    verdicts[i] = ClockVerdictOn(profile, suspects[i]);
+  finding.set_text(TextOf(suspects, verdicts, is_steady));
   std::string evidence = absl::StrCat(
       suspects.size() == 1 ? "It"
                            : absl::StrCat("Rank ", worst.lane->rank->number),
@@ -150,7 +155,7 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
       Count(worst.steps.size(), "step"), ". Its ", words.text, " takes ",
       DurationText(worst.work_seconds),
       " a step longer than the median one's.");
-  const ClockVerdict verdict = ClockVerdictOn(profile, worst);
+  const ClockVerdict& verdict = verdicts.front();
   evidence += verdict.evidence;
   if (suspects.size() > 1 && finding.predicted()) {
     absl::StrAppend(

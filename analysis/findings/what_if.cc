@@ -40,6 +40,21 @@ void WhatIf::SetCost(double gain, summary::Finding& finding) const {
       std::clamp(std::round(gain * 1e6) / 1e6, 0.0, profile().step_seconds)));
 }
 
+void WhatIf::SetCostOfWork(std::initializer_list<Work> works,
+                           summary::Finding& finding) const {
+  // A pause may lie in a step that is not replayed, and would gain nothing.
+  if (!replay_.can_predict() || profile().replayed_steps) return;
+  const Fix fix = [&](Durations& durations) {
+    for (const ReplayedLane& lane : replay_.lanes()) {
+      for (const Work work : works) {
+        if (!lane.is_device || work == kInputWork)
+          Scale(replay_, lane, work, 0, durations);
+      }
+    }
+  };
+  SetCost(FurtherGain(fix), finding);
+}
+
 void NameRanks(const Rank& worst, const std::set<std::uint32_t>& ranks,
                summary::Finding& finding) {
   finding.set_rank(worst.number);

@@ -2,6 +2,7 @@
 #define TFPROF_ANALYSIS_FINDINGS_WHAT_IF_H_
 
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <set>
 
@@ -40,6 +41,11 @@ class WhatIf {
   // A replay that is too far off predicts nothing, so the cost stays the time
   // that was measured.
   void SetCost(double gain, summary::Finding& finding) const;
+
+  // Sets the cost to the further gain from taking this work off every host, and
+  // input off every device too.
+  void SetCostOfWork(std::initializer_list<Work> works,
+                     summary::Finding& finding) const;
 
  private:
   const Replay& replay_;

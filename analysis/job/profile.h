@@ -4,6 +4,7 @@
 // What is left of a run's events once they have been read. It grows with ranks
 // and steps, and up to a limit with exchanges, but not with ops or kernels.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +24,9 @@
 #include "trace/model/span.h"
 
 namespace tfprof::analysis {
+
+// One step cannot tell a slow rank from a hiccup.
+inline constexpr std::size_t kFewestStepsToCompare = 2;
 
 // One execution of `count` steps. Seconds are those of one step.
 struct Step {
@@ -112,6 +116,12 @@ struct Rank {
     double count = 0;
     for (const Step& step : steps) count += step.count;
     return count;
+  }
+
+  // The index of the first step that has this number or a later one.
+  std::uint32_t FirstStepFrom(std::uint64_t step_number) const {
+    return std::ranges::lower_bound(steps, step_number, {}, &Step::number) -
+           steps.begin();
   }
 
   // The steps whose exchanges and lanes are known.

@@ -9,9 +9,6 @@
 namespace tfprof::analysis {
 namespace {
 
-// One step cannot tell a straggler from chance.
-constexpr std::size_t kFewestKeptSteps = 2;
-
 // Copies what belongs to some of a rank's steps, and forgets whatever leads out
 // of them.
 class StepCutter {
@@ -94,7 +91,7 @@ class StepCutter {
 // A quarter goes at a time, so that all the copying stays linear.
 bool GiveUpSteps(const Rank& rank, std::optional<summary::Steps>& kept) {
   const std::span<const Step> steps = rank.replayed_steps();
-  if (steps.size() <= kFewestKeptSteps) return false;
+  if (steps.size() <= kFewestStepsToCompare) return false;
   const std::size_t dropped = std::max<std::size_t>(steps.size() / 4, 1);
   // Of an odd number, the end that has lost fewer loses one more.
   const bool is_start_due = rank.dependencies.first_step <=
@@ -110,11 +107,8 @@ bool GiveUpSteps(const Rank& rank, std::optional<summary::Steps>& kept) {
 std::size_t KeepSteps(const std::optional<summary::Steps>& kept, Rank& rank) {
   Dependencies& own = rank.dependencies;
   if (kept && rank.has_marks) {
-    const auto index_of = [&](std::uint64_t number) -> std::uint32_t {
-      return std::ranges::lower_bound(rank.steps, number, {}, &Step::number) -
-             rank.steps.begin();
-    };
-    own = StepCutter(own, index_of(kept->first()), index_of(kept->last() + 1))
+    own = StepCutter(own, rank.FirstStepFrom(kept->first()),
+                     rank.FirstStepFrom(kept->last() + 1))
               .Cut();
   }
   return own.exchanges.size() + own.stops.size();

@@ -7,14 +7,6 @@
 #include <utility>
 
 namespace tfprof::analysis {
-namespace {
-
-std::uint32_t FirstStepFrom(const Rank& rank, std::uint64_t number) {
-  return std::ranges::lower_bound(rank.steps, number, {}, &Step::number) -
-         rank.steps.begin();
-}
-
-}  // namespace
 
 std::unique_ptr<Replay> Replay::Of(const Profile& profile) {
   std::unique_ptr<Replay> replay(new Replay(profile));
@@ -52,12 +44,12 @@ bool Replay::ChooseSteps() {
     RankNodes& nodes = ranks_.emplace_back();
     if (!takes_part(rank)) continue;
     const Dependencies& own = rank.dependencies;
-    nodes = {first_meeting_, FirstStepFrom(rank, first),
+    nodes = {first_meeting_, rank.FirstStepFrom(first),
              static_cast<std::uint32_t>(own.stops.size())};
     nodes.end = nodes.first + nodes.stops + 2 * own.exchanges.size();
     first_meeting_ = nodes.end + 1;
     edges += own.stops.size() + own.links.size() + 4 * own.exchanges.size();
-    const std::uint32_t end = FirstStepFrom(rank, last + 1);
+    const std::uint32_t end = rank.FirstStepFrom(last + 1);
     if (end <= nodes.first_step ||
         (steps_ != 0 && steps_ != end - nodes.first_step))
       return false;

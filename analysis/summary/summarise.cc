@@ -98,8 +98,11 @@ void AddRows(const Profile& profile, const JobTable& table,
   }
 }
 
-void AddToRank(const Rank& rank, summary::Rank& entry) {
+void AddToRank(const Profile& profile, const Rank& rank, summary::Rank& entry) {
   const Rank* const alone = &rank;
+  entry.set_stack_samples(rank.samples.taken);
+  entry.set_dropped_stack_samples(rank.samples.dropped);
+  if (rank.has_marks == profile.has_steps) AddFlopsToRank(rank, entry);
   if (rank.has_marks) entry.set_mean_step_seconds(Rounded(rank.step_seconds()));
   if (rank.has_split())
     *entry.mutable_breakdown() = BreakdownOf({&alone, 1}, rank.step_seconds());
@@ -184,7 +187,7 @@ void Summarise(const Profile& profile, const Replay* replay,
     entry.clear_model_flops_utilisation();
     if (const auto found = by_number.find(entry.rank());
         found != by_number.end())
-      AddToRank(*found->second, entry);
+      AddToRank(profile, *found->second, entry);
   }
   summary.clear_unchecked();
   if (profile.ranks.empty()) return;
@@ -208,8 +211,8 @@ void Summarise(const Profile& profile, const Replay* replay,
   AddRows(profile, profile.tables.layers, *analysis.mutable_layers());
   AddRows(profile, profile.tables.ops, *analysis.mutable_ops());
   AddRows(profile, profile.tables.kernels, *analysis.mutable_kernels());
-  SummariseFlops(profile, summary);
-  SummariseLines(profile, summary);
+  SummariseFlops(profile, analysis);
+  SummariseLines(profile, analysis);
   AddMemoryPeaks(profile, analysis);
 }
 

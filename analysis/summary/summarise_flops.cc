@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -60,6 +59,8 @@ void AddUtilisation(const Profile& profile, summary::Analysis& analysis) {
       peak_seconds / static_cast<double>(gpus.size()) / profile.step_seconds));
 }
 
+}  // namespace
+
 void AddFlopsToRank(const Rank& rank, summary::Rank& entry) {
   const HardwareUse& use = rank.hardware;
   if (!HasAllFlops(rank) || use.flops == 0) return;
@@ -69,8 +70,6 @@ void AddFlopsToRank(const Rank& rank, summary::Rank& entry) {
         *use.peak_seconds / use.sums.gpus_size() / rank.step_seconds()));
   }
 }
-
-}  // namespace
 
 double RoundedFlops(double flops) {
   return flops < 100 ? Rounded(flops) : std::round(flops);
@@ -108,26 +107,19 @@ std::vector<summary::Product> ProductRows(const Profile& profile,
   return entries;
 }
 
-void SummariseFlops(const Profile& profile, summary::Summary& summary) {
+void SummariseFlops(const Profile& profile, summary::Analysis& analysis) {
   constexpr std::size_t kMostProducts = 100;
-  summary::Analysis& analysis = *summary.mutable_analysis();
-  std::map<std::uint32_t, const Rank*> counted;
+  double ranks = 0;
   double flops = 0;
+  bool has_all = true;
   for (const Rank& rank : profile.ranks) {
     if (rank.has_marks != profile.has_steps) continue;
-    counted[rank.number] = &rank;
+    ++ranks;
     flops += rank.hardware.flops;
+    has_all = has_all && HasAllFlops(rank);
   }
-  for (summary::Rank& entry : *summary.mutable_ranks()) {
-    if (const auto found = counted.find(entry.rank()); found != counted.end())
-      AddFlopsToRank(*found->second, entry);
-  }
-  if (flops > 0 && std::ranges::all_of(counted, [](const auto& entry) {
-        return HasAllFlops(*entry.second);
-      })) {
-    analysis.set_flops_per_step(
-        RoundedFlops(flops / static_cast<double>(counted.size())));
-  }
+  if (flops > 0 && has_all)
+    analysis.set_flops_per_step(RoundedFlops(flops / ranks));
   AddUtilisation(profile, analysis);
   for (summary::Product& entry : ProductRows(profile, kMostProducts))
     *analysis.add_products() = std::move(entry);

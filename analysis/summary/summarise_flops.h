@@ -21,8 +21,9 @@ std::optional<double> FlopRateOf(const Row& row, const Profile& profile);
 std::vector<summary::Product> ProductRows(const Profile& profile,
                                           std::size_t most);
 
-// Sets the FLOPs and the utilisation of the job and of each rank.
-void SummariseFlops(const Profile& profile, summary::Summary& summary);
+// These set the FLOPs and the utilisation of one rank, and of the job.
+void AddFlopsToRank(const Rank& rank, summary::Rank& entry);
+void SummariseFlops(const Profile& profile, summary::Analysis& analysis);
 
 }  // namespace tfprof::analysis
 

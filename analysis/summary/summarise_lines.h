@@ -6,8 +6,8 @@
 
 namespace tfprof::analysis {
 
-// Adds the table of lines, and each rank's counts of samples.
-void SummariseLines(const Profile& profile, summary::Summary& summary);
+// Adds the table of lines.
+void SummariseLines(const Profile& profile, summary::Analysis& analysis);
 
 }  // namespace tfprof::analysis
 

@@ -1,5 +1,8 @@
 #include "analysis/wording/places.h"
 
+#include <array>
+#include <cstddef>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text/text.h"
@@ -27,10 +30,10 @@ std::string HolderText(const digest::Holder& holder) {
 }
 
 std::string BytesText(double bytes) {
-  if (bytes >= 0.9995e12) return absl::StrFormat("%.0f GB", bytes / 1e9);
-  if (bytes >= 0.9995e9) return absl::StrFormat("%.3g GB", bytes / 1e9);
-  if (bytes >= 0.9995e6) return absl::StrFormat("%.3g MB", bytes / 1e6);
-  return absl::StrFormat("%.0f kB", bytes / 1e3);
+  constexpr std::array kUnits = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= 1000;
+  return absl::StrFormat("%.3g %s", bytes, kUnits[unit]);
 }
 
 }  // namespace tfprof::analysis

@@ -14,7 +14,7 @@ std::string NameText(absl::string_view name);
 std::string PlaceText(const digest::Place& place);
 // "train.py:41, in step", or a holder's name.
 std::string HolderText(const digest::Holder& holder);
-// "412 kB", "12.3 MB", "1.20 GB".
+// "850 B", "412 kB", "12.3 MB", "1.2 GB".
 std::string BytesText(double bytes);
 
 }  // namespace tfprof::analysis

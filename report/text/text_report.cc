@@ -1,7 +1,6 @@
 #include "report/text/text_report.h"
 
 #include <algorithm>
-#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "analysis/job/unseen_gpu.h"
+#include "analysis/wording/places.h"
 #include "analysis/wording/product_text.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
@@ -138,14 +138,6 @@ std::string CostText(const summary::Finding& finding, double step_seconds) {
       analysis::DurationText(seconds), " a step (",
       analysis::ShareText(seconds, step_seconds + (is_beside ? seconds : 0)),
       ").");
-}
-
-// "850 B", "8.20 MB".
-std::string BytesText(double bytes) {
-  constexpr std::array kUnits = {"B", "kB", "MB", "GB", "TB"};
-  std::size_t unit = 0;
-  for (; bytes >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= 1000;
-  return absl::StrFormat("%.3g %s", bytes, kUnits[unit]);
 }
 
 void AddRanks(const summary::Summary& summary, std::size_t max_rows,
@@ -302,13 +294,15 @@ void AddCollectives(const summary::Summary& summary, std::size_t max_rows,
     if (rows.size() > max_rows) break;
     rows.push_back(
         {absl::StrFormat("%.4g", each.calls()),
-         each.has_bytes() ? BytesText(static_cast<double>(each.bytes())) : "-",
+         each.has_bytes()
+             ? analysis::BytesText(static_cast<double>(each.bytes()))
+             : "-",
          each.has_waiting_seconds()
              ? analysis::DurationText(each.waiting_seconds())
              : "-",
          analysis::DurationText(each.transfer_seconds()),
          each.has_bus_bytes_per_second()
-             ? BytesText(each.bus_bytes_per_second()) + "/s"
+             ? analysis::BytesText(each.bus_bytes_per_second()) + "/s"
              : "-",
          each.has_last_rank() ? absl::StrCat("rank ", each.last_rank()) : "-",
          each.op(),
