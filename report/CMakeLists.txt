@@ -22,6 +22,6 @@ configure_file(page/page_template.h.in
                ${PROJECT_BINARY_DIR}/generated/report/page/page_template.h @ONLY)
 
 tfprof_folder(report/text USES analysis/wording LIBRARIES tfprof_boost)
-tfprof_folder(report/page USES analysis/summary LIBRARIES nlohmann_json::nlohmann_json)
+tfprof_folder(report/page USES analysis/summary report/text LIBRARIES nlohmann_json::nlohmann_json)
 tfprof_folder(report/tensorboard USES analysis/summary LIBRARIES tfprof_boost)
 tfprof_folder(report/export USES analysis/summary LIBRARIES nlohmann_json::nlohmann_json)

@@ -43,15 +43,16 @@ void FindAside(const Profile& profile, Phase phase, Findings& findings) {
   finding.set_phase(words.key);
   finding.set_text(
       phase == kEvaluation
-          ? "Evaluation: training waits while the model is run without "
-            "learning."
+          ? "Evaluation: training waits while the model is evaluated."
           : "Checkpoints: training waits while the model is saved.");
   finding.set_evidence(absl::StrCat(
-      "It took ", DurationText(seconds), ", ",
-      times == 1 ? "once" : absl::StrCat("on ", times, " occasions"), " in ",
-      Count(static_cast<std::uint64_t>(steps), "step"),
-      ", and is in no step's time.",
-      times == 1 ? " If it is rarer than that, it costs less." : ""));
+      "It happened ", times == 1 ? "once" : Count(times, "time"), " in ",
+      Count(static_cast<std::uint64_t>(steps), "step"), " and took ",
+      DurationText(seconds), times == 1 ? "" : " in all",
+      ". That time is not counted as part of any step.",
+      times == 1
+          ? " If it happens less often in the rest of the job, it costs less."
+          : ""));
   finding.set_advice(words.advice);
 }
 
@@ -74,14 +75,15 @@ void FindTimeBetweenSteps(const Profile& profile, Findings& findings) {
   summary::Finding& finding = findings.emplace_back(
       NewFinding("between_steps", seconds, OnlyRank(profile)));
   finding.set_text(
-      "Time between steps: the step marks leave out part of the loop.");
+      "Time between steps: part of the training loop lies outside the steps "
+      "that the script marks.");
   finding.set_evidence(
-      absl::StrCat("A median of ", DurationText(seconds),
-                   " passes from one step's end to the next one's start. No "
-                   "other figure includes it."));
+      absl::StrCat("Typically, ", DurationText(seconds),
+                   " pass between the end of one step and the start of the "
+                   "next. No other figure here includes that time."));
   finding.set_advice(
-      "That is often the loading of data. Move it inside the step's mark to "
-      "see.");
+      "This is often the loading of data. Move it inside the marked step, so "
+      "that tfprof can break it down.");
 }
 
 void FindAsides(const Profile& profile, Findings& findings) {

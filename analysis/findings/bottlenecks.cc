@@ -37,7 +37,7 @@ double Typical(const Profile& profile, const Get& get) {
 }
 
 std::string OfEachStep(const Profile& profile, double seconds) {
-  return absl::StrCat(DurationText(seconds), " of a step of ",
+  return absl::StrCat(DurationText(seconds), " in a step of ",
                       DurationText(profile.step_seconds));
 }
 
@@ -82,13 +82,14 @@ void FindInputBound(const Profile& profile, const WhatIf* what_if,
   }
   finding.set_text(absl::StrCat("Input-bound: ", who, " for data."));
   finding.set_evidence(absl::StrCat(
-      "Input takes ", ShareText(mean_seconds, profile.step_seconds),
-      " of the time, and over a tenth of a step in ", waits, " of ",
-      Count(profile.steps.size(), "step"), "."));
+      "Waiting for input takes ", ShareText(mean_seconds, profile.step_seconds),
+      " of the time. In ", waits, " of ", Count(profile.steps.size(), "step"),
+      ", it took more than a tenth of the step."));
   finding.set_advice(
-      "Load in parallel and prefetch (`num_workers`; `num_parallel_calls` and "
-      "`prefetch`), pin memory for a GPU, cache decoded samples, or copy the "
-      "data to the node's own disk.");
+      "Load the data in parallel and ahead of time, with `num_workers` in "
+      "PyTorch, or `num_parallel_calls` and `prefetch` in tf.data. It can also "
+      "help to cache decoded samples, or to copy the data to the node's own "
+      "disk.");
 }
 
 void FindIdleHost(const Profile& profile, const WhatIf* what_if,
@@ -112,15 +113,15 @@ void FindIdleHost(const Profile& profile, const WhatIf* what_if,
       is_busy ? "Time outside any op: the script is busy in Python."
               : "Time outside any op: the framework waits for the script.");
   finding.set_evidence(absl::StrCat(
-      "That takes ", OfEachStep(profile, seconds),
-      is_busy ? absl::StrCat(", and the training thread runs for ",
-                             ShareText(busy_seconds, seconds), " of it.")
-              : "."));
+      "No op of the framework runs for ", OfEachStep(profile, seconds), ".",
+      is_busy ? absl::StrCat(" The training thread is busy for ",
+                             ShareText(busy_seconds, seconds), " of that time.")
+              : ""));
   finding.set_advice(absl::StrCat(
       "Look at ",
       profile.ranks.front().has_input ? "" : "the loading of data, ",
-      "callbacks, logging and other Python in the loop. `tfprof.annotate` "
-      "shows a part of it in the trace."));
+      "callbacks, logging and other Python code in the training loop. To see a "
+      "part of that code in the trace, wrap it in `tfprof.annotate`."));
 }
 
 void FindIdleGpu(const Profile& profile, const WhatIf* what_if,
@@ -141,20 +142,23 @@ void FindIdleGpu(const Profile& profile, const WhatIf* what_if,
   if (what_if != nullptr)
     what_if->SetCostOfWork({kComputeWork, kOutsideOpsWork}, finding);
   finding.set_phase(WordsFor(kIdle).key);
-  finding.set_text(is_launch_bound
-                       ? "Launch-bound: the GPU finishes kernels faster than "
-                         "the host launches them."
-                       : "Idle GPU: it waits for the host for long stretches.");
-  finding.set_evidence(absl::StrCat(
-      "It is idle for ", OfEachStep(profile, seconds), " with ",
-      Count(static_cast<std::uint64_t>(kernels), "kernel"), "; ",
-      ShareText(gaps, seconds), " of that is in gaps of under 0.25 ms."));
-  finding.set_advice(
+  finding.set_text(
       is_launch_bound
-          ? "Use larger batches, or fewer launches: `torch.compile`, "
-            "`jit_compile=True`, CUDA graphs or a fused optimizer."
-          : "See what the host does in those gaps in the trace viewer. Avoid "
-            "reading results in each step (`.item()`, `.numpy()`).");
+          ? "Launch-bound: the GPU finishes kernels faster than the CPU "
+            "launches them."
+          : "Idle GPU: the GPU waits for the CPU for long stretches.");
+  finding.set_evidence(absl::StrCat(
+      "The GPU is idle for ", OfEachStep(profile, seconds), ", which has ",
+      Count(static_cast<std::uint64_t>(kernels), "kernel"),
+      ". Gaps shorter than 0.25 ms make up ", ShareText(gaps, seconds),
+      " of the idle time."));
+  finding.set_advice(
+      is_launch_bound ? "Use larger batches, or launch fewer kernels by using "
+                        "`torch.compile`, `jit_compile=True`, CUDA graphs or a "
+                        "fused optimizer."
+                      : "Look in the trace viewer at what the CPU does during "
+                        "those gaps. Avoid reading a result back from the GPU "
+                        "in every step, as `.item()` and `.numpy()` do.");
 }
 
 }  // namespace

@@ -17,21 +17,25 @@ const char* AdviceFor(const CompiledFunction& function) {
   const bool is_jax = function.compiler() == "jax.jit";
   switch (function.cause()) {
     case CompiledFunction::FIRST_CALL:
-      return "This is warm-up, so profile later steps.";
+      return "This is only the warm-up, so profile later steps.";
     case CompiledFunction::NEW_FUNCTION:
-      return "Make the function once, outside the loop, and pass it what "
-             "changes.";
+      return "Define the function once, outside the loop, and pass whatever "
+             "changes as an argument.";
     case CompiledFunction::SHAPE:
-      if (is_jax) return "Keep its types, and pad it to one shape or to a few.";
-      return is_torch ? "Pad it to one shape or to a few, or mark what varies "
-                        "with `torch._dynamo.mark_dynamic`."
-                      : "Pad it to one shape or to a few, or give the function "
-                        "an `input_signature` with None for what varies.";
+      if (is_jax)
+        return "Keep the type of that argument the same, and pad it to one "
+               "fixed shape or a few.";
+      return is_torch
+                 ? "Pad that argument to one fixed shape or a few, or mark the "
+                   "dimension that varies with `torch._dynamo.mark_dynamic`."
+                 : "Pad that argument to one fixed shape or a few, or give the "
+                   "function an `input_signature` with None for the dimension "
+                   "that varies.";
     case CompiledFunction::VALUE:
-      return is_jax ? "Pass what changes as an array that is not static, and "
-                      "keep the static arguments the same."
-                    : "Pass what changes as a tensor, or use it outside the "
-                      "function.";
+      return is_jax ? "Pass the value that changes as an ordinary array, and "
+                      "keep the static arguments the same in every call."
+                    : "Pass the value that changes as a tensor, or use it only "
+                      "outside the compiled function.";
     default:
       return nullptr;
   }
@@ -62,8 +66,10 @@ void ExplainCompilation(const Rank& rank, summary::Finding& finding) {
   if (worst.cause() == CompiledFunction::FIRST_CALL) {
     absl::StrAppend(&evidence, ", for its first call");
   } else if (!worst.change().empty()) {
-    absl::StrAppend(&evidence, worst.count() == 1 ? ", as " : ", last as ",
-                    NameText(worst.change()));
+    absl::StrAppend(
+        &evidence,
+        worst.count() == 1 ? ", because " : ", most recently because ",
+        NameText(worst.change()));
   }
   absl::StrAppend(&evidence, ".");
   if (!SetSource(worst.definition(), "The function is defined in", finding)) {
@@ -73,7 +79,8 @@ void ExplainCompilation(const Rank& rank, summary::Finding& finding) {
                     ".");
   }
   if (functions.size() > 1 && functions[1].seconds() > worst.seconds() / 4)
-    absl::StrAppend(&evidence, " Next is ", Title(functions[1]), ".");
+    absl::StrAppend(&evidence, " The next most costly function is ",
+                    Title(functions[1]), ".");
   if (const char* advice = AdviceFor(worst)) finding.set_advice(advice);
 }
 

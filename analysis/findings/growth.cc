@@ -147,8 +147,9 @@ void AddLine(const Growth& growth, summary::Finding& finding) {
       most != nullptr ? most->bytes() / growth.bytes_per_step : 0;
   if (share < kLeastShare) return;
   const std::string opening = absl::StrCat(
-      share > 0.9 ? "Nearly all" : ShareText(share, 1), " of that is ",
-      has_own ? "" : absl::StrCat("in ", NameText(where->allocator()), ", "),
+      share > 0.9 ? "Nearly all" : ShareText(share, 1), " of that growth is ",
+      has_own ? ""
+              : absl::StrCat("in ", NameText(where->allocator()), ", and is "),
       "allocated in");
   if (!SetSource(most->place(), opening, finding)) {
     if (!most->name().empty())
@@ -156,9 +157,9 @@ void AddLine(const Growth& growth, summary::Finding& finding) {
     return;
   }
   finding.set_advice(
-      "See what keeps that line's result from step to step, such as a list, or "
-      "a loss with its graph. A cache that is still filling looks the same, so "
-      "check a later window too.");
+      "Find what keeps that line's result alive from step to step, such as a "
+      "list that grows, or a loss that is stored with its graph. A cache that "
+      "is still filling looks the same, so profile some later steps too.");
 }
 
 }  // namespace
@@ -192,10 +193,11 @@ void FindGrowth(const Profile& profile, Findings& findings) {
   finding.set_bytes_per_step(
       static_cast<std::uint64_t>(std::min(worst->bytes_per_step, 1e18)));
   finding.set_text(absl::StrFormat(
-      "Memory leak: %s grows by %.3g MB a step.%s", RankText(*worst->rank),
-      worst->bytes_per_step / 1e6,
-      ranks.empty() ? ""
-                    : absl::StrCat(" Also growing: ", RanksText(ranks), ".")));
+      "Memory leak: the memory of %s grows by %.3g MB per step.%s",
+      RankText(profile, *worst->rank), worst->bytes_per_step / 1e6,
+      ranks.empty()
+          ? ""
+          : absl::StrCat(" It also grows on ", RanksText(ranks), ".")));
   finding.set_evidence(absl::StrFormat(
       "Its %s%s rose steadily from %.1f MB in step %d to %.1f MB in step %d.",
       worst->memory == kResidentMemory ? "" : "memory in ", worst->memory,
@@ -203,7 +205,7 @@ void FindGrowth(const Profile& profile, Findings& findings) {
       worst->last.first));
   finding.set_advice(
       "Look for tensors or losses that are kept from step to step. A cache "
-      "that is still filling looks the same, so check a later window too.");
+      "that is still filling looks the same, so profile some later steps too.");
   if (worst->memory == kResidentMemory &&
       std::ranges::count(findings, "compilation", &summary::Finding::kind) > 0)
     finding.set_advice(

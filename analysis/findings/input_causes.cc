@@ -31,10 +31,11 @@ struct Cores {
   double busy;
   // The factor by which loading must be quicker to keep up.
   double needed_speedup;
+  const char* owner;  // "the rank" or "the job".
 
   bool are_full() const { return busy >= kFull * count; }
   std::string Text() const {
-    return absl::StrFormat("the rank uses %.2g of its %.3g core%s",
+    return absl::StrFormat("%s uses %.2g of its %.3g core%s", owner,
                            std::min(std::round(busy * 10) / 10, count), count,
                            count == 1 ? "" : "s");
   }
@@ -67,13 +68,14 @@ std::optional<Cores> CoresOf(const Profile& profile, const Rank& rank) {
   const double own =
       use.workers() > 0 ? std::min(use.own(), count * training) : use.own();
   return Cores{count, own + use.workers(),
-               1 / std::max(training, 1 / kMostSpeedup)};
+               1 / std::max(training, 1 / kMostSpeedup),
+               NamesRanks(profile) ? "the rank" : "the job"};
 }
 
 std::string WouldNotHelp(const char* remedy, const Cores& cores) {
-  return absl::StrCat(remedy, " would not help, as ", cores.Text(),
-                      ". Make the loading cheaper, or ask for more cores, as "
-                      "with `--cpus-per-task`.");
+  return absl::StrCat(remedy, " would not help, because ", cores.Text(),
+                      ". Make the loading cheaper, or ask for more cores, for "
+                      "example with Slurm's `--cpus-per-task`.");
 }
 
 // For loading that is done in turn with training.
@@ -89,7 +91,7 @@ void AdviseOnLoader(const Rank& rank, const Cores& cores, Sentences& advice) {
   const double used = is_torch ? use.workers() : use.own();
   if (workers == 0 && CouldOverlap(cores)) {
     advice.push_back(absl::StrFormat(
-        "Workers would help: the %s has none, and %s. Set `%s=%d`.",
+        "Workers would help, because the %s has none and %s. Set `%s=%d`.",
         NameText(loader.kind()), cores.Text(),
         is_torch ? "num_workers" : "workers",
         static_cast<int>(std::clamp(std::ceil(cores.count) - 1, 2.0, 8.0))));
@@ -98,31 +100,34 @@ void AdviseOnLoader(const Rank& rank, const Cores& cores, Sentences& advice) {
         WouldNotHelp(workers == 0 ? "Workers" : "More workers", cores));
   } else if (!loader.has_processes() && use.own() >= kFull) {
     advice.push_back(absl::StrCat(
-        "More threads help only if the loading gives up the GIL. As ",
-        cores.Text(), ", set `use_multiprocessing=True`."));
+        "More threads would help only if the loading code releases Python's "
+        "GIL. Set `use_multiprocessing=True` instead, because ",
+        cores.Text(), "."));
   } else if (!is_torch && loader.has_processes()) {
     // The CPU time of Keras's processes is not known.
     advice.push_back(absl::StrFormat(
-        "The rank has %s and %.3g cores, so more workers would %s.",
-        Count(workers, "worker"), cores.count,
+        "%s has %s and %.3g cores, so more workers would %s.",
+        Capitalised(cores.owner), Count(workers, "worker"), cores.count,
         workers + 1 <= cores.count ? "help" : "help only if they mostly wait"));
   } else {
-    advice.push_back(absl::StrCat("More workers would help, as ", cores.Text(),
-                                  ". Go from ", workers, " to ",
-                                  cores.Enough(workers, used), "."));
+    advice.push_back(absl::StrCat("More workers would help, because ",
+                                  cores.Text(), ". Raise their number from ",
+                                  workers, " to ", cores.Enough(workers, used),
+                                  "."));
     if (used < kMostlyWaits * workers) {
       advice.emplace_back(
-          "They mostly wait: if that is for storage, copy the data to the "
-          "node's own disk.");
+          "The workers spend most of their time waiting. If they wait for the "
+          "storage, copy the data to the node's own disk.");
     }
   }
   if (loader.starts() > 0 && !loader.keeps_workers()) {
     advice.emplace_back(
-        "The workers start anew with each epoch, which "
-        "`persistent_workers=True` avoids.");
+        "The workers are restarted in every epoch. Set "
+        "`persistent_workers=True` to keep them.");
   }
   if (is_torch && rank.uses_gpu && !loader.pins_memory())
-    advice.emplace_back("`pin_memory=True` speeds up the copies to the GPU.");
+    advice.emplace_back(
+        "Set `pin_memory=True` to speed up the copies to the GPU.");
 }
 
 bool RunsPython(const digest::SlowStage& stage) {
@@ -133,9 +138,10 @@ bool RunsPython(const digest::SlowStage& stage) {
 std::string HowToRunInParallel(const digest::SlowStage& stage) {
   const std::string& kind = stage.kind();
   if (stage.is_interleaved())
-    return "Give its `interleave` `num_parallel_calls=tf.data.AUTOTUNE`.";
+    return "Pass `num_parallel_calls=tf.data.AUTOTUNE` to the `interleave` "
+           "that reads it.";
   if (kind == "Map" || kind == "Interleave" || absl::EndsWith(kind, "Batch"))
-    return "Give it `num_parallel_calls=tf.data.AUTOTUNE`.";
+    return "Pass `num_parallel_calls=tf.data.AUTOTUNE` to it.";
   if (kind == "Generator" || kind == "FlatMap" || kind == "TFRecord" ||
       kind == "TextLine" || kind == "FixedLengthRecord")
     return "Read several shards at a time, in a parallel `interleave`.";
@@ -148,16 +154,18 @@ void AdviseOnCalls(const digest::SlowStage& stage, const Cores& cores,
       stage.parallelism() > 0 || stage.asks_for_parallel_calls();
   const std::string how = HowToRunInParallel(stage);
   if (!is_parallel && how.empty()) return;
-  const char* const remedy =
-      is_parallel ? "More calls at a time" : "Running it in parallel";
+  const char* const remedy = is_parallel ? "More parallel calls of that stage"
+                                         : "Running that stage in parallel";
   const std::uint32_t calls = std::max(stage.parallelism(), 1U);
   if (cores.are_full()) return advice.push_back(WouldNotHelp(remedy, cores));
   if (RunsPython(stage) && cores.busy >= kFull) {
     return advice.push_back(absl::StrCat(
-        remedy, " would help only if its Python code gives up the GIL: ",
-        cores.Text(), ". Write it with TensorFlow's ops."));
+        remedy,
+        " would help only if its Python code releases the GIL, although ",
+        cores.Text(), ". Rewrite the stage with TensorFlow's ops."));
   }
-  advice.push_back(absl::StrCat(remedy, " would help, as ", cores.Text(), "."));
+  advice.push_back(
+      absl::StrCat(remedy, " would help, because ", cores.Text(), "."));
   if (!is_parallel) return advice.push_back(how);
   if (stage.parallelism() == 0) return;
   const std::uint32_t enough = cores.Enough(calls, cores.busy);
@@ -165,7 +173,7 @@ void AdviseOnCalls(const digest::SlowStage& stage, const Cores& cores,
       stage.is_autotuned()     ? "Autotuning has chosen "
       : stage.is_interleaved() ? "Its `interleave` makes "
                                : "It makes ",
-      calls, ": ask for ", enough,
+      Count(calls, "call"), " at a time. Ask for ", enough,
       stage.pool_threads() > 0 && stage.pool_threads() < enough
           ? absl::StrCat(", and raise the pipeline's option "
                          "`threading.private_threadpool_size` from ",
@@ -206,7 +214,8 @@ void AdviseOnPipeline(const digest::SlowStage& stage,
     advice.emplace_back("End the pipeline with `prefetch(tf.data.AUTOTUNE)`.");
   if (!stage.has_cache()) {
     advice.emplace_back(
-        "If the stage gives the same in each epoch, put `cache()` after it.");
+        "If the stage gives the same results in every epoch, put `cache()` "
+        "after it.");
   }
   if (advice.empty()) advice.emplace_back("Make that stage cheaper.");
 }
@@ -229,17 +238,17 @@ void ExplainInput(const Profile& profile, const Rank& rank,
     ExplainStage(causes.slow_stage(), finding);
     AdviseOnPipeline(causes.slow_stage(), cores, advice);
   } else if (cores && !cores->are_full()) {
-    advice.push_back(
-        absl::StrCat("Loading in more threads or processes would help, as ",
-                     cores->Text(), "."));
+    advice.push_back(absl::StrCat(
+        "Loading in more threads or processes would help, because ",
+        cores->Text(), "."));
   } else if (cores) {
     advice.push_back(WouldNotHelp("More workers", *cores));
   }
   if (advice.empty() || !is_steady) return;
   if (finding.kind() != "input_bound") {
     advice.insert(advice.begin(),
-                  "Compare its share of the data and its path to the storage "
-                  "with the other ranks'.");
+                  "Check whether that rank has more data to load than the "
+                  "others, or a slower path to the storage.");
   }
   finding.set_advice(absl::StrJoin(advice, " "));
 }

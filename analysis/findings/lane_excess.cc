@@ -23,12 +23,13 @@ bool LaneExcess::IsSteady(double seconds) const {
                             kMostSteps * static_cast<double>(steps.size());
 }
 
-std::string LaneExcess::Name() const {
+std::string LaneExcess::Name(const Profile& profile) const {
   const bool is_one_of_several =
       lane->lane->gpu && lane->rank->dependencies.lanes.size() > 2;
-  return absl::StrCat(
-      is_one_of_several ? absl::StrCat("GPU ", *lane->lane->gpu, " of ") : "",
-      RankText(*lane->rank));
+  std::string rank = RankText(profile, *lane->rank);
+  if (!is_one_of_several) return rank;
+  return absl::StrCat("GPU ", *lane->lane->gpu,
+                      NamesRanks(profile) ? " of " + rank : "");
 }
 
 Phase PhaseOf(Work work, const Rank& rank) {

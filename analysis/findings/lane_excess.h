@@ -25,7 +25,7 @@ struct LaneExcess {
   // Whether the median step is that far off, and most are half as far.
   bool IsSteady(double seconds) const;
   // "rank 2 on node1", or "GPU 3 of rank 0 on node1".
-  std::string Name() const;
+  std::string Name(const Profile& profile) const;
 };
 
 // One for each lane of the replay.

@@ -88,7 +88,7 @@ std::string SourceText(const summary::Source& source) {
   using trace::ThreadState;
   std::vector<std::string> details;
   if (source.thread() == trace::KeyOf(trace::Role::kWorker))
-    details.emplace_back("in a worker");
+    details.emplace_back("in a loader's worker");
   if (source.thread() == trace::KeyOf(trace::Role::kThread))
     details.emplace_back("on another thread");
   if (source.has_call()) details.push_back("calling " + source.call());

@@ -50,7 +50,7 @@ class LineBlame {
   double total_seconds_ = 0;
 };
 
-// As in "data.py:41, in decode (in a worker, blocked on I/O)".
+// As in "data.py:41, in decode (in a loader's worker, blocked on I/O)".
 std::string SourceText(const summary::Source& source);
 
 }  // namespace tfprof::analysis

@@ -18,7 +18,7 @@ namespace {
 
 using Holders = google::protobuf::RepeatedPtrField<digest::Holder>;
 
-std::string ListOf(const char* heading, const Holders& holders) {
+std::string ListOf(absl::string_view heading, const Holders& holders) {
   constexpr int kMostNamed = 3;
   std::vector<std::string> parts;
   for (const digest::Holder& holder : holders) {
@@ -27,7 +27,7 @@ std::string ListOf(const char* heading, const Holders& holders) {
         absl::StrCat(BytesText(holder.bytes()), " for ", HolderText(holder)));
   }
   return parts.empty() ? ""
-                       : absl::StrCat(" ", heading, ": ",
+                       : absl::StrCat(" ", heading, ", the largest parts are ",
                                       absl::StrJoin(parts, "; "), ".");
 }
 
@@ -55,7 +55,9 @@ void SayWhatHeldIt(const Rank& rank, summary::Finding& finding) {
   const auto all = Ranked(rank);
   std::string& evidence = *finding.mutable_evidence();
   if (all.empty()) {
-    evidence = "The memory that it held was not allocated in the window.";
+    evidence =
+        "What held the memory is unknown, because it was allocated before the "
+        "profiled steps.";
     return;
   }
   const digest::MemoryHolders& memory = *all.front();
@@ -64,15 +66,14 @@ void SayWhatHeldIt(const Rank& rank, summary::Finding& finding) {
       NameText(memory.allocator()),
       memory.older_bytes() > memory.peak_bytes() / 10
           ? absl::StrCat(", of which ", BytesText(memory.older_bytes()),
-                         " are older than the window")
+                         " were allocated before the profiled steps")
           : "",
       ".", ListOf("By line", memory.lines()),
       ListOf("By layer", memory.layers()), ListOf("By op", memory.ops()));
   // TensorFlow's allocators know ops, and its tensors know lines.
   if (memory.lines().empty() && all.size() > 1)
-    evidence +=
-        ListOf(absl::StrCat("In ", NameText(all[1]->allocator())).c_str(),
-               all[1]->lines());
+    evidence += ListOf(absl::StrCat("In ", NameText(all[1]->allocator())),
+                       all[1]->lines());
 }
 
 // The line to change is the one that holds most, unless more was asked for.
@@ -127,31 +128,34 @@ void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
   }
   std::string& text = *finding.mutable_text();
   if (is_sure) {
-    text = absl::StrCat("Out of memory: ", RankText(rank), " could not get ",
-                        failure.wanted_bytes() > 0
-                            ? BytesText(failure.wanted_bytes())
-                            : "any more");
+    text = absl::StrCat(
+        "Out of memory: ", RankText(profile, rank), " could not get ",
+        failure.wanted_bytes() > 0 ? BytesText(failure.wanted_bytes())
+                                   : "any more memory");
     if (failure.step() > 0) absl::StrAppend(&text, " in step ", failure.step());
     if (!failure.place().file().empty())
       absl::StrAppend(&text, ", at ", PlaceText(failure.place()));
     absl::StrAppend(&text, ".");
     if (!others.empty())
-      absl::StrAppend(&text, " Nor could ", RanksText(others), ".");
+      absl::StrAppend(&text, " Memory also ran out on ", RanksText(others),
+                      ".");
   } else {
     text = absl::StrCat(
-        "Perhaps out of memory: a command was killed, as the kernel does then, "
-        "and ",
-        RankText(rank), " held most.");
+        "Perhaps out of memory: a process was killed by signal 9, which Linux "
+        "sends when memory runs out.",
+        NamesRanks(profile) ? absl::StrCat(" The most memory was held by ",
+                                           RankText(profile, rank), ".")
+                            : "");
   }
   SayWhatHeldIt(rank, finding);
   SetLine(rank, finding);
-  finding.set_advice(failure.wanted_bytes() > 10 * LargestPeak(rank)
-                         ? "That one request is far larger than all that was "
-                           "held. Check the shapes that it is made from."
-                         : "Keep less from step to step, use smaller batches, "
-                           "or recompute the "
-                           "activations of the largest layers. `tfprof report` "
-                           "lists more holders.");
+  finding.set_advice(
+      failure.wanted_bytes() > 10 * LargestPeak(rank)
+          ? "That one request is far larger than all the memory that was in "
+            "use. Check the shapes that its size comes from."
+          : "Keep less data from one step to the next, use smaller batches, or "
+            "recompute the activations of the largest layers. `tfprof report` "
+            "has a longer list of what held the memory.");
   findings.insert(findings.begin(), std::move(finding));
 }
 

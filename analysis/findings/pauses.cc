@@ -81,13 +81,13 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
       steps == 1 ? absl::StrCat("Outlier step ", worst->step->number)
                  : "Pauses",
       ": ", words.text, " holds up ",
-      rank != nullptr ? RankText(*rank) : "several ranks", "."));
+      rank != nullptr ? RankText(profile, *rank) : "several ranks", "."));
   finding.set_evidence(absl::StrCat(
-      "It took ", DurationText(total), " in ", steps, " of ",
-      Count(profile.steps.size(), "step"), ", and most in step ",
-      worst->step->number, ": ",
-      DurationText(worst->step->phases[phase] * worst->step->count), " on ",
-      RankText(*worst->rank), "."));
+      "It took ", DurationText(total), " in all, and slowed ", steps, " of ",
+      Count(profile.steps.size(), "step"), ". The longest pause was ",
+      DurationText(worst->step->phases[phase] * worst->step->count),
+      ", in step ", worst->step->number, OnRankText(profile, *worst->rank),
+      "."));
   finding.set_advice(words.advice);
 }
 
@@ -173,25 +173,28 @@ void FindOutliers(const Profile& profile, Findings& findings) {
   summary::Finding& finding =
       findings.emplace_back(NewFinding("outlier_steps", seconds, worst.rank));
   if (profile.has_split) finding.set_phase(words.key);
+  std::string cause = "what took longer than usual was not recorded";
+  if (profile.has_split) {
+    cause = absl::StrCat(words.text, " took longer than usual");
+    if (NamesRanks(profile))
+      absl::StrAppend(&cause, " on ",
+                      worst.rank != nullptr ? RankText(profile, *worst.rank)
+                                            : "most ranks");
+  }
   finding.set_text(absl::StrCat(
       "Outlier step ", worst.number,
       outliers.size() > 1 ? absl::StrCat(" and ", outliers.size() - 1, " more")
                           : "",
-      profile.has_split
-          ? absl::StrCat(
-                ": ", words.text, " takes longer on ",
-                worst.rank != nullptr ? RankText(*worst.rank) : "most ranks",
-                ".")
-          : ": what takes longer was not recorded."));
+      ": ", cause, "."));
   finding.set_evidence(
       absl::StrCat("Step ", worst.number, " took ",
                    DurationText(profile.steps.at(worst.number).seconds),
-                   ", and the median step ",
+                   ", while a typical step takes ",
                    DurationText(profile.median_step_seconds), "."));
   finding.set_advice(absl::StrCat(
       profile.has_split && worst.phase == kInput
-          ? "Unless an epoch starts there, the loader's workers fall behind: "
-            "add some. "
+          ? "Unless an epoch starts at that step, the loader's workers are "
+            "falling behind, so add more of them. "
           : "See what that step does besides training, such as logging. ",
       "Profile more steps to learn how often it happens."));
 }

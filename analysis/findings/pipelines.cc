@@ -92,20 +92,23 @@ void FindSlowStage(Work work, WhatIf& what_if, Findings& findings) {
       "Slow stage: the pipeline waits for ",
       slow.size() > 1 ? "stages " : "stage ", absl::StrJoin(slow, " and "),
       " (of stages 0 to ", profile.stages - 1, "), on ",
-      ranks.size() == 1 ? RankText(*worst) : RanksText(ranks), "."));
+      ranks.size() == 1 ? RankText(profile, *worst) : RanksText(ranks), "."));
   finding.set_evidence(
-      absl::StrCat("Stage ", worst->stage, " has ", DurationText(*slowest),
-                   " of ", words.text, " in a step, and the ",
-                   work == kComputeWork ? "mean" : "median", " stage ",
-                   DurationText(stages.fair_seconds), "."));
+      absl::StrCat("Stage ", worst->stage, " spends ", DurationText(*slowest),
+                   " per step on ", words.text, ", while ",
+                   work == kComputeWork ? "the average" : "a typical",
+                   " stage spends ", DurationText(stages.fair_seconds), "."));
   finding.set_advice(
-      work != kComputeWork ? words.advice
-      : ranks.size() == 1
-          ? "Move layers from it to the other stages. The first and the last "
-            "also have the embedding and the loss. If its share is fair "
-            "already, check its host and its GPU."
-          : "Move layers from it to the other stages. The first and the last "
-            "also have the embedding and the loss.");
+      work != kComputeWork
+          ? words.advice
+          : absl::StrCat(
+                "Move layers from that stage to the others. Remember that the "
+                "first stage also computes the embedding, and the last one the "
+                "loss.",
+                ranks.size() == 1
+                    ? " If the layers are already shared fairly, check whether "
+                      "that stage runs on slower hardware."
+                    : ""));
   what_if.Claim(fix);
 }
 
@@ -146,19 +149,20 @@ void FindBubble(WhatIf& what_if, Findings& findings) {
   finding.set_phase(WordsFor(kCommunication).key);
   finding.set_text(
       "Pipeline bubble: stages are idle while the pipeline fills and drains. "
-      "That is the schedule's doing, and no rank's fault.");
+      "The schedule causes this, and no rank is at fault.");
   finding.set_evidence(absl::StrCat(
       "The first of ", Count(profile.stages, "stage"), " sends ",
-      Count(std::llround(MicroBatches(profile)), "message"), " a step. ",
+      Count(std::llround(MicroBatches(profile)), "message"), " per step. ",
       findings.size() > 1 ? "With the other findings fixed, even" : "Even",
       " the busiest stage is idle for ", ShareText(seconds, step_seconds),
       " of the time."));
   if (findings.size() > 1)
     *finding.mutable_text() +=
-        " Its gain counts once the other findings are fixed.";
+        " The saving assumes that the other findings are fixed first.";
   finding.set_advice(
-      "Cut the batch into more micro-batches: twice as many halve the bubble. "
-      "Or use an interleaved or zero-bubble schedule, or fewer stages.");
+      "Cut the batch into more micro-batches, since twice as many halve the "
+      "idle time. You can also use an interleaved or zero-bubble schedule, or "
+      "fewer stages.");
 }
 
 }  // namespace

@@ -133,9 +133,9 @@ bool BlameGpuWait(const Profile& profile, const Ranks& ranks,
     return false;
   *finding.mutable_source() = *source;
   finding.set_where(absl::StrCat(
-      "The host waits for the GPU for ", DurationText(waits.total_seconds()),
-      " a step, and so cannot work ahead. ", ShareText(source->share(), 1),
-      " of that is in ", SourceText(*source), "."));
+      "The CPU waits for the GPU for ", DurationText(waits.total_seconds()),
+      " per step, so it cannot work ahead. ", ShareText(source->share(), 1),
+      " of that wait is in ", SourceText(*source), "."));
   return true;
 }
 
@@ -150,7 +150,7 @@ void AddSource(const Profile& profile, const Findings& all,
   if (named.empty()) return;
   const UseFilter in_phase = InPhaseOf(finding);
   LineBlame blame;
-  std::string what = "that";
+  std::string what = "that time";
   if (IsOfOddRanks(finding)) {
     AddMean(named, 1, in_phase, blame);
     AddMean(SampledRanks(profile,
@@ -161,8 +161,8 @@ void AddSource(const Profile& profile, const Findings& all,
                          }),
             -1, in_phase, blame);
     what = finding.ranks_size() > 1
-               ? absl::StrCat("rank ", finding.rank(), "'s difference")
-               : "the difference";
+               ? absl::StrCat("rank ", finding.rank(), "'s extra time")
+               : "the extra time";
   } else if (kind == "imbalance") {
     const auto quickest = std::ranges::min(named, {}, [&](const Rank* rank) {
       LineBlame own;
@@ -171,15 +171,15 @@ void AddSource(const Profile& profile, const Findings& all,
     });
     AddMean(named, 1, in_phase, blame);
     AddMean({quickest}, -1, in_phase, blame);
-    what = "the difference";
+    what = "the extra time";
   } else if (kind == "outlier_steps") {
     for (const Rank* rank : named) AddSlowSteps(*rank, in_phase, blame);
-    what = "their excess";
+    what = "the extra time";
   } else if (kind == "moving_straggler") {
     // Samples cannot tell which of the ops vary.
     if (finding.phase() == WordsFor(kCompute).key) return;
     AddMean(named, 1, in_phase, blame);
-    what = "that phase";
+    what = "the time for that work";
   } else if (IsOneOf(kind, {"gpu_idle", "launch_bound"})) {
     if (BlameGpuWait(profile, named, finding)) return;
     AddMean(named, 1, in_phase, blame);
@@ -252,12 +252,13 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
       NewFinding("slow_python", seconds, OnlyRank(profile)));
   finding.set_phase(WordsFor(is_inside ? kCompute : kPython).key);
   finding.set_text(
-      is_inside ? "Slow Python inside a module or an annotation: no op runs "
-                  "meanwhile."
+      is_inside ? "Slow Python: the script's own code runs inside a module or "
+                  "an annotation, while no op does."
                 : "Slow Python: the script's own code runs while no op does.");
-  finding.set_evidence(absl::StrCat(
-      "By its samples, that takes ", DurationText(seconds), " of a step of ",
-      DurationText(profile.median_step_seconds), "."));
+  finding.set_evidence(
+      absl::StrCat("Samples of the Python stack show that this takes ",
+                   DurationText(seconds), " in a step of ",
+                   DurationText(profile.median_step_seconds), "."));
   finding.set_advice(
       "Do that work with the framework's ops on whole batches, do it once "
       "ahead of time, or move it into the loader's workers.");
@@ -265,10 +266,10 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
   std::erase_if(ranks,
                 [&](const Rank* rank) { return IsOdd(*rank, findings); });
   AddMean(ranks, 1, anywhere > 0 ? IsOwnPython : in_modules, blame);
-  SetSource(blame.FindSource(profile, kLeastShare), "that", finding);
+  SetSource(blame.FindSource(profile, kLeastShare), "that time", finding);
   if (finding.source().state() != kHoldsGilState) return;
   finding.set_text(
-      "Slow Python: training waits while another thread has the GIL.");
+      "Slow Python: training waits while another thread holds Python's GIL.");
   finding.set_advice(
       "Move that thread's work into another process, or do less of it.");
 }

@@ -94,20 +94,25 @@ ClockVerdict ClockVerdictOn(const Profile& profile, const LaneExcess& suspect) {
 }
 
 // Who it is, and the reason that follows "because".
-std::pair<std::string, std::string> NameAndReason(const LaneExcess& suspect,
+std::pair<std::string, std::string> NameAndReason(const Profile& profile,
+                                                  const LaneExcess& suspect,
                                                   const ClockVerdict& verdict) {
-  if (!verdict.cause.empty())
-    return {RankText(*suspect.lane->rank), verdict.cause};
-  return {suspect.Name(),
-          absl::StrCat("of its ", WordsFor(suspect.phase).text)};
+  if (!verdict.cause.empty()) {
+    return {NamesRanks(profile) ? RankText(profile, *suspect.lane->rank)
+                                : "one GPU",
+            verdict.cause};
+  }
+  return {suspect.Name(profile),
+          absl::StrCat("its ", WordsFor(suspect.phase).text,
+                       suspect.phase == kIdle ? " is longer" : " is slow")};
 }
 
 // There is a verdict for each suspect that is described.
-std::string TextOf(const Suspects& suspects,
+std::string TextOf(const Profile& profile, const Suspects& suspects,
                    const std::vector<ClockVerdict>& verdicts, bool is_steady) {
   if (suspects.size() == 1) {
     const auto [name, reason] =
-        NameAndReason(suspects.front(), verdicts.front());
+        NameAndReason(profile, suspects.front(), verdicts.front());
     return absl::StrCat(
         is_steady ? "Steady straggler: " : "Straggler in some steps: ", name,
         " keeps the others waiting, because ", reason, ".");
@@ -118,7 +123,8 @@ std::string TextOf(const Suspects& suspects,
     if (parts.size() == verdicts.size()) {
       others.insert(each.lane->rank->number);
     } else {
-      const auto [name, reason] = NameAndReason(each, verdicts[parts.size()]);
+      const auto [name, reason] =
+          NameAndReason(profile, each, verdicts[parts.size()]);
       parts.push_back(absl::StrCat(name, " because ", reason));
     }
   }
@@ -145,29 +151,31 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   std::vector<ClockVerdict> verdicts(std::min(suspects.size(), kMostDescribed));
   for (std::size_t i = 0; i < verdicts.size(); ++i)
     verdicts[i] = ClockVerdictOn(profile, suspects[i]);
-  finding.set_text(TextOf(suspects, verdicts, is_steady));
+  finding.set_text(TextOf(profile, suspects, verdicts, is_steady));
   std::string evidence = absl::StrCat(
-      suspects.size() == 1 ? "It"
-                           : absl::StrCat("Rank ", worst.lane->rank->number),
-      " takes longer than ",
-      profile.stages > 1 ? "the others of its stage" : "its peers", " in ",
+      Capitalised(worst.Name(profile)), " was slower than the others",
+      profile.stages > 1 ? " of its stage" : "", " in ",
       worst.StepsAbove(worst.mean_seconds / 2), " of ",
-      Count(worst.steps.size(), "step"), ". Its ", words.text, " takes ",
-      DurationText(worst.work_seconds),
-      " a step longer than the median one's.");
+      Count(worst.steps.size(), "step"), ". It spends ",
+      DurationText(worst.work_seconds), " more per step on ", words.text,
+      " than they typically do.");
   const ClockVerdict& verdict = verdicts.front();
   evidence += verdict.evidence;
   if (suspects.size() > 1 && finding.predicted()) {
     absl::StrAppend(
-        &evidence, " Fixing it alone gains ",
+        &evidence, " Fixing only this one would save ",
         DurationText(std::max(what_if.Gain(MakeUsual(what_if, {worst})), 0.0)),
-        ".");
+        " per step.");
   }
   if (profile.communication.lacks_members)
     evidence +=
-        " Ranks that were not recorded may be as slow, and limit the gain.";
+        " Ranks that were not recorded may be just as slow, which would limit "
+        "the saving.";
   finding.set_evidence(evidence);
-  finding.set_advice(words.advice);
+  finding.set_advice(OnlyRank(profile) != nullptr
+                         ? "Check whether that GPU gets more work than the "
+                           "others, or is slower hardware."
+                         : words.advice);
   verdict.Blame(finding);
   return finding;
 }

@@ -87,43 +87,48 @@ std::optional<Throttle> ThrottleOf(const GpuClock& clock,
                                    const PeerClocks& peers) {
   if (IsOften(clock.heat(), clock)) {
     return Throttle{"heat",
-                    "Exclude the host, and tell its administrators to check "
-                    "that GPU's cooling."};
+                    "Exclude that node from your jobs, and ask its "
+                    "administrators to check that GPU's cooling."};
   }
   if (IsOften(clock.hardware(), clock)) {
-    return Throttle{"its hardware",
-                    "Exclude the host, and tell its administrators to check "
-                    "that GPU's power supply and cooling."};
+    return Throttle{
+        "its hardware",
+        "Exclude that node from your jobs, and ask its administrators to check "
+        "that GPU's power supply and cooling."};
   }
   if (IsOften(clock.power_cap(), clock) &&
       (HasLowerLimit(clock, peers) || !peers.reach_power_cap)) {
-    return Throttle{"its power cap",
-                    HasLowerLimit(clock, peers)
-                        ? "Exclude the host, or ask its administrators to give "
-                          "that GPU the power limit of the others."
-                        : "Its peers stay below their caps. If it has the same "
-                          "work as they do, exclude the host and tell its "
-                          "administrators."};
+    return Throttle{
+        "its power cap",
+        HasLowerLimit(clock, peers)
+            ? "Exclude that node from your jobs, or ask its administrators to "
+              "give that GPU the same power limit as the others."
+            : "The other GPUs stay below their power caps. If this one has the "
+              "same work as they do, exclude its node from your jobs and tell "
+              "the administrators."};
   }
   if (IsOften(clock.setting(), clock) && !IsOften(clock.power_cap(), clock)) {
-    return Throttle{"a clock setting",
-                    "Check `--gpu-freq` and `nvidia-smi -q -d CLOCK` on that "
-                    "host, or exclude it."};
+    return Throttle{
+        "a clock setting",
+        "Check Slurm's option `--gpu-freq`, and run `nvidia-smi -q -d CLOCK` "
+        "on that node. Or exclude the node from your jobs."};
   }
   return std::nullopt;
 }
 
 std::string FactsText(const GpuClock& clock, const PeerClocks& peers) {
   std::string text = absl::StrFormat(
-      " Its GPU computes at %.0f MHz in %s, and the median one at %.0f MHz",
+      " The GPU runs at %.0f MHz (measured in %s), while the others typically "
+      "run at %.0f MHz.",
       clock.mhz(), Count(clock.samples(), "sample"), peers.mhz);
   if (IsOften(clock.heat(), clock) && clock.celsius() > 0)
-    absl::StrAppendFormat(&text, "; it reaches %.0f C", clock.celsius());
+    absl::StrAppendFormat(&text, " It heats up to %.0f C.", clock.celsius());
   if (HasLowerLimit(clock, peers)) {
-    absl::StrAppendFormat(&text, "; its power limit is %.0f W, not %.0f W",
+    absl::StrAppendFormat(&text,
+                          " Its power limit is %.0f W, while theirs is %.0f W.",
                           clock.limit_watts(), peers.limit_watts);
   }
-  return text + ".";
+  return text;
 }
 
 }  // namespace
@@ -144,8 +149,8 @@ ClockVerdict JudgeClock(const Profile& profile, const SlowCompute& slow) {
                                : std::nullopt;
   if (!peers) {
     verdict.evidence =
-        " There are too few samples of the GPUs' clocks to tell if its GPU is "
-        "throttled.";
+        " There are too few samples of the GPUs' clocks to tell whether the "
+        "GPU is throttled.";
     return verdict;
   }
   const GpuClock& clock = *verdict.clock;
@@ -155,22 +160,24 @@ ClockVerdict JudgeClock(const Profile& profile, const SlowCompute& slow) {
       slow.seconds * (1 - ratio) < kExplainedByClock * slow.excess_seconds) {
     verdict.evidence +=
         IsOften(clock.heat(), clock) || IsOften(clock.hardware(), clock)
-            ? " That does not explain it, although NVML reports throttling."
-            : " That does not explain it.";
+            ? " The clock does not explain the delay, although the driver "
+              "reports throttling."
+            : " The clock does not explain the delay.";
   } else if (const std::optional<Throttle> throttle =
                  ThrottleOf(clock, *peers)) {
     verdict.cause = absl::StrCat(
-        "its GPU ", clock.gpu(),
+        NamesRanks(profile) ? "its GPU " : "GPU ", clock.gpu(),
         clock.uuid().empty() ? "" : absl::StrCat(" (", clock.uuid(), ")"),
         " is throttled by ", throttle->cause);
     verdict.advice = throttle->advice;
   } else if (IsOften(clock.power_cap(), clock)) {
     verdict.evidence +=
-        " Both run at their power cap, where heavier work lowers the clock.";
+        " All of them run at their power cap, where heavier work lowers the "
+        "clock.";
   } else {
     verdict.evidence +=
-        " NVML gives no reason: it may be another model, or have a locked "
-        "clock.";
+        " The driver gives no reason for that. The GPU may be a different "
+        "model, or its clock may be locked.";
   }
   return verdict;
 }

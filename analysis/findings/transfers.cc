@@ -151,16 +151,17 @@ void FindSlowLink(WhatIf& what_if, Findings& findings) {
                          finding.host(), ", which has ", RanksText(ranks), ".")
           : absl::StrCat("Slow link: data moves slowly among ",
                          RanksText(ranks), "."));
-  finding.set_evidence(absl::StrCat(
-      "Once all have arrived, ", RowText(worst), " takes ",
-      DurationText(Quantile(worst, 0.5)), ", and its like elsewhere ",
-      DurationText(Quantile(*slow.front().like, 0.5)), "."));
+  finding.set_evidence(
+      absl::StrCat("Once all its ranks are ready, ", RowText(worst), " takes ",
+                   DurationText(Quantile(worst, 0.5)),
+                   ". The same transfer between other ranks takes ",
+                   DurationText(Quantile(*slow.front().like, 0.5)), "."));
   finding.set_advice(
       slow.front().hosts.size() > 1
-          ? "Check that link's cable, adapter and switch port, and what else "
-            "uses it. Or exclude the host from the job."
-          : "These ranks share a host. Check which of its GPUs or sockets they "
-            "have, and what connects those.");
+          ? "Check that link's cable, adapter and switch port, and see what "
+            "else is using it. Or exclude the node from your jobs."
+          : "These ranks run on the same node. Check which of its GPUs or CPU "
+            "sockets they use, and how those are connected.");
   what_if.Claim(fix);
 }
 
@@ -215,11 +216,11 @@ void FindMissedOverlap(WhatIf& what_if, Findings& findings) {
   what_if.SetCost(gain, finding);
   finding.set_phase(WordsFor(kCommunication).key);
   finding.set_text(
-      "Missed overlap: gradients are sent only after the backward pass, and "
-      "could travel during it.");
+      "Missed overlap: gradients are sent only after the backward pass, "
+      "although they could be sent during it.");
   finding.set_evidence(
-      absl::StrCat("Their transfer takes ", DurationText(seconds),
-                   " a step, and the backward pass ",
+      absl::StrCat("Sending them takes ", DurationText(seconds),
+                   " per step, and the backward pass takes ",
                    DurationText(MedianOf(backward, std::identity())), "."));
   finding.set_advice(
       "Start each gradient's reduction from a hook as soon as it is ready, and "
@@ -232,7 +233,7 @@ std::string AdviceForExposed(const Profile& profile) {
   constexpr std::uint64_t kSmallBytes = 256 << 10;
   const std::vector<CollectiveRow>& rows = profile.communication.rows;
   if (rows.empty())
-    return "Compute more for each exchange, as with larger batches.";
+    return "Do more work between exchanges, for example with larger batches.";
   const CollectiveRow& most =
       *std::ranges::max_element(rows, {}, &CollectiveRow::transfer_seconds);
   double calls = 0;
@@ -246,18 +247,20 @@ std::string AdviceForExposed(const Profile& profile) {
   using Op = trace::ExchangeOp;
   const char* advice =
       trace::IsMessage(most.op)
-          ? "Send less between stages, as with 16-bit activations, and keep "
-            "neighbouring stages on one host."
+          ? "Send less data between stages, for example with 16-bit "
+            "activations, and keep neighbouring stages on one host."
       : most.op == Op::kAllToAll ? "Keep each group of experts within a host, "
                                    "or send the tokens in 16 bits."
       : most.bytes > 0 && most.bytes < kSmallBytes && calls >= 4
-          ? "The calls are small, so each costs its latency. Join them into "
-            "fewer, or compute more between them with larger batches."
+          ? "The messages are small, so the fixed delay of each call matters "
+            "most. Combine them into fewer calls, or use larger batches to do "
+            "more work between them."
       : most.op == Op::kAllGather || most.op == Op::kReduceScatter
-          ? "Compute more for each exchange with larger batches, shard within "
-            "a host and replicate across hosts, or send 16-bit values."
-          : "Compute more for each exchange (larger batches, gradient "
-            "accumulation), or send 16-bit values.";
+          ? "Use larger batches to do more work between exchanges, or send "
+            "16-bit values. You can also shard the model within each host, and "
+            "replicate it across hosts."
+          : "Use larger batches or gradient accumulation to do more work "
+            "between exchanges, or send 16-bit values.";
   return absl::StrCat(advice, hosts.size() > 1
                                   ? " Check that the fast network is in use."
                                   : "");
@@ -291,18 +294,20 @@ void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
     return;
   finding.set_phase(WordsFor(kCommunication).key);
   finding.set_text(
-      "Exposed communication: collectives run while nothing is computed.");
+      "Exposed communication: nothing is computed while data is being "
+      "exchanged.");
   finding.set_evidence(absl::StrCat(
-      "They take ", DurationText(seconds), " of a step of ",
+      "The exchanges take ", DurationText(seconds), " in a step of ",
       DurationText(profile.step_seconds),
-      is_transfer ? ", counted from the last rank's arrival."
+      is_transfer ? ", not counting any wait for a late rank."
       : all.is_matched()
           ? ". That includes any wait for the ranks that were not recorded."
-          : ". That includes any wait for other ranks, whose collectives could "
-            "not be matched."));
-  finding.set_advice(is_transfer ? AdviceForExposed(profile)
-                                 : "Profile all ranks under tfprof-agent, to "
-                                   "tell a late rank from a slow transfer.");
+          : ". That includes any wait for a late rank, because the ranks' "
+            "collectives could not be matched with each other."));
+  finding.set_advice(is_transfer
+                         ? AdviceForExposed(profile)
+                         : "Profile all ranks under tfprof-agent, so that it "
+                           "can tell a late rank from a slow transfer.");
   findings.push_back(std::move(finding));
 }
 

@@ -75,11 +75,11 @@ void AddCollectives(const Profile& profile, UncheckedList& list) {
         {"straggler", "slow_link"},
         absl::StrCat(
             ShareText(all.unmatched_share, 1),
-            " of the time in collectives could not be matched between ranks: ",
-            all.has_identities ? "their numbers and their times disagree, or "
-                                 "events are missing"
-                               : "the profile does not say which is which, and "
-                                 "their times do not agree"));
+            " of the time in collectives could not be matched between ranks",
+            all.has_identities ? " (their numbers and their times disagree, or "
+                                 "events are missing)"
+                               : " (the profile does not say which is which, "
+                                 "and their times do not agree)"));
   }
   if (WaitForUnrecordedRanks(profile) >=
       kWorthFixing / 2 * profile.step_seconds)
@@ -94,8 +94,9 @@ void AddCollectives(const Profile& profile, UncheckedList& list) {
                                    });
       });
   if (compared < std::ptrdiff_t{kFewestStepsToCompare})
-    list.Add({"straggler"},
-             "the ranks' collectives could not be compared in two steps");
+    list.Add(
+        {"straggler"},
+        "the ranks' collectives could not be compared in at least two steps");
 }
 
 void AddProductChecks(const Profile& profile, UncheckedList& list) {
@@ -104,8 +105,9 @@ void AddProductChecks(const Profile& profile, UncheckedList& list) {
     const HardwareUse& use = rank.hardware;
     if (use.lacks_shapes() || (use.gpu_flops > 0 && use.peaks == nullptr)) {
       list.Add({"idle_tensor_cores", "unaligned_sizes"},
-               use.lacks_shapes() ? "the products' shapes were not recorded"
-                                  : "the GPU's peak is unknown");
+               use.lacks_shapes()
+                   ? "the shapes of the matrix products were not recorded"
+                   : "the GPU's peak speed is unknown");
     }
   }
 }
@@ -150,11 +152,12 @@ std::vector<summary::Unchecked> FindUnchecked(const Profile& profile) {
   AddProductChecks(profile, list);
   if (profile.steps.size() < kFewestStepsForOutliers) {
     list.Add({"outlier_steps"},
-             absl::StrCat("it takes ", kFewestStepsForOutliers, " steps"));
+             absl::StrCat("that needs at least ", kFewestStepsForOutliers,
+                          " steps"));
   }
   if (std::ranges::none_of(profile.ranks, ShowsGrowth)) {
     list.Add({"memory_growth"},
-             absl::StrCat("it takes samples of memory in ",
+             absl::StrCat("that needs memory samples from at least ",
                           kFewestStepsForResidentGrowth, " steps"));
   }
   return list.entries();

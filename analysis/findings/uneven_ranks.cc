@@ -52,8 +52,8 @@ const PhaseWords* Explain(const Rank& slow, const Rank& quick, double seconds,
   return nullptr;
 }
 
-summary::Finding Describe(const Timed& slow, const Timed& quick,
-                          bool is_one_slow,
+summary::Finding Describe(const Profile& profile, const Timed& slow,
+                          const Timed& quick, bool is_one_slow,
                           const std::set<std::uint32_t>& ranks) {
   const double seconds = slow.seconds - quick.seconds;
   summary::Finding finding =
@@ -65,28 +65,28 @@ summary::Finding Describe(const Timed& slow, const Timed& quick,
     all.insert(slow.rank->number);
     NameRanks(*slow.rank, all, finding);
     finding.set_text(absl::StrCat(
-        "Slow rank: ", RankText(*slow.rank),
+        "Slow rank: ", RankText(profile, *slow.rank),
         words == &WordsFor(kInput) ? " is input-bound, unlike the others."
         : words != nullptr
             ? absl::StrCat(" is slower than the others, because of its ",
                            words->text, ".")
             : " is slower than the others.",
-        ranks.empty() ? ""
-                      : absl::StrCat(" Also slow: ", RanksText(ranks), ".")));
+        ranks.empty()
+            ? ""
+            : absl::StrCat(" Steps are also slow on ", RanksText(ranks), ".")));
   } else {
     finding.set_text(absl::StrCat(
         "Imbalance: ", words != nullptr ? words->text : "a step",
         " takes longer on most ranks than on ", RanksText(ranks), "."));
   }
   finding.set_evidence(absl::StrCat(
-      "Without communication, a step takes ", DurationText(slow.seconds),
+      "Leaving out communication, a step takes ", DurationText(slow.seconds),
       " on rank ", slow.rank->number, ", and ", DurationText(quick.seconds),
       " on rank ", quick.rank->number, "."));
-  finding.set_advice(
-      words != nullptr && is_one_slow
-          ? words->advice
-          : "See what sets the ranks apart, such as their hosts, "
-            "devices or batches.");
+  finding.set_advice(words != nullptr && is_one_slow
+                         ? words->advice
+                         : "See what sets the ranks apart, such as their "
+                           "hosts, devices or batches.");
   return finding;
 }
 
@@ -114,11 +114,11 @@ void FindUnevenRanks(const Profile& profile, Findings& findings) {
     std::set<std::uint32_t> others;
     for (auto each = slow.begin(); each + 1 != slow.end(); ++each)
       others.insert(each->rank->number);
-    findings.push_back(Describe(slow.back(), median, true, others));
+    findings.push_back(Describe(profile, slow.back(), median, true, others));
     AddClockOfSlowRank(profile, *slow.back().rank, *median.rank,
                        findings.back());
   } else if (!quick.empty()) {
-    findings.push_back(Describe(median, timed.front(), false, quick));
+    findings.push_back(Describe(profile, median, timed.front(), false, quick));
   }
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/lane_excess.h"
 #include "analysis/job/statistics.h"
@@ -19,15 +21,35 @@ constexpr double kMovingExcess = 0.15;
 constexpr double kImbalance = 0.2;
 constexpr std::size_t kFewestMovingSteps = 5;
 
+// Some lanes, by their ranks. In a job of one rank, its GPUs are each other's
+// peers and are named instead.
+class Members {
+ public:
+  explicit Members(const Profile& profile)
+      : are_gpus_(OnlyRank(profile) != nullptr) {}
+
+  void Add(const ReplayedLane& lane) {
+    numbers_.insert(are_gpus_ ? lane.lane->gpu.value_or(0) : lane.rank->number);
+  }
+  const char* noun() const { return are_gpus_ ? "GPU" : "rank"; }
+  std::string Text() const {
+    return absl::StrReplaceAll(RanksText(numbers_), {{"rank", noun()}});
+  }
+
+ private:
+  bool are_gpus_;
+  std::set<std::uint32_t> numbers_;
+};
+
 // If most ranks are slow, none is slow by comparison.
 bool FindImbalance(const std::vector<LaneExcess>& all, WhatIf& what_if,
                    Findings& findings) {
   const LaneExcess* quickest = nullptr;
-  std::set<std::uint32_t> ranks;
+  Members quick(what_if.profile());
   for (const LaneExcess& each : all) {
     if (!each.IsSteady(-kImbalance * what_if.profile().median_step_seconds))
       continue;
-    ranks.insert(each.lane->rank->number);
+    quick.Add(*each.lane);
     if (quickest == nullptr || each.mean_seconds < quickest->mean_seconds)
       quickest = &each;
   }
@@ -50,13 +72,13 @@ bool FindImbalance(const std::vector<LaneExcess>& all, WhatIf& what_if,
   what_if.SetCost(gain, finding);
   finding.set_phase(words.key);
   finding.set_text(absl::StrCat("Imbalance: ", words.text,
-                                " takes longer on most ranks than on ",
-                                RanksText(ranks), "."));
+                                " takes longer on most ", quick.noun(),
+                                "s than on ", quick.Text(), "."));
   finding.set_evidence(absl::StrCat(
-      "The quickest needs ", DurationText(-quickest->mean_seconds),
-      " a step less than the median rank, and waits for that long."));
+      "The quickest one needs ", DurationText(-quickest->mean_seconds),
+      " less per step than a typical one, and spends that time waiting."));
   finding.set_advice(
-      "See what sets the quick ranks apart, such as their hosts, devices or "
+      "See what sets the quick ones apart, such as their hardware or their "
       "batches.");
   what_if.Claim(fix);
   return true;
@@ -66,21 +88,20 @@ const char* AdviceFor(Phase phase, const Profile& profile) {
   if (phase == kCollection || phase == kCompilation)
     return WordsFor(phase).advice;
   if (phase == kInput)
-    return "No one host is at fault. Prefetch more, so that a slow batch is "
+    return "No single rank is at fault. Prefetch more, so that a slow batch is "
            "loaded in time, and give each rank cores of its own.";
   if (phase != kCompute)
-    return "No one host is at fault. Look for Python that ranks run in turn, "
-           "and give each rank cores of its own.";
+    return "No single rank is at fault. Look for Python code that the ranks "
+           "take turns to run, and give each rank cores of its own.";
   const bool has_experts = std::ranges::any_of(
       profile.communication.rows, [](const CollectiveRow& row) {
         return row.op == trace::ExchangeOp::kAllToAll;
       });
-  return has_experts
-             ? "No one host is at fault. If experts get uneven shares of the "
-               "tokens, balance the router or limit their capacity. Otherwise, "
-               "give all ranks batches of like length."
-             : "No one host is at fault. Give all ranks batches of like cost, "
-               "as by grouping or packing sequences by their length.";
+  return has_experts ? "If experts get uneven shares of the tokens, balance "
+                       "the router or limit their capacity. Otherwise, make "
+                       "the batches similar in length."
+                     : "Even out the cost of the batches, for example by "
+                       "grouping or packing sequences by their length.";
 }
 
 void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
@@ -91,7 +112,7 @@ void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
   std::vector<double> excesses;
   std::array<double, kAsideWork> by_work = {};
   std::set<std::size_t> lanes;
-  std::set<std::uint32_t> ranks;
+  Members slowest(profile);
   const Rank* example = nullptr;
   for (std::uint32_t step = 0; step < steps; ++step) {
     const LaneExcess& last = *std::ranges::max_element(
@@ -100,7 +121,8 @@ void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
     excesses.push_back(last.steps[step].total_excess);
     if (excesses.back() < kMovingExcess * profile.median_step_seconds) continue;
     lanes.insert(last.index);
-    ranks.insert((example = last.lane->rank)->number);
+    slowest.Add(*last.lane);
+    example = last.lane->rank;
     for (std::size_t work = 0; work < by_work.size(); ++work)
       by_work[work] += last.steps[step].excess[work];
   }
@@ -122,13 +144,13 @@ void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
       findings.emplace_back(NewFinding("moving_straggler", seconds));
   what_if.SetCost(gain, finding);
   finding.set_phase(WordsFor(phase).key);
-  finding.set_text(
-      absl::StrCat("Uneven ", WordsFor(phase).text,
-                   ": the last rank to arrive changes from step to step."));
+  finding.set_text(absl::StrCat("Uneven ", WordsFor(phase).text,
+                                ": the others wait for a different ",
+                                slowest.noun(), " from step to step."));
   finding.set_evidence(
-      absl::StrCat("It was one of ", RanksText(ranks),
-                   ", and took a median of ", DurationText(seconds),
-                   " longer than its peers, over ", Count(steps, "step"), "."));
+      absl::StrCat("In ", Count(steps, "step"), ", the slowest was one of ",
+                   slowest.Text(), ". It typically took ",
+                   DurationText(seconds), " longer than the others."));
   finding.set_advice(AdviceFor(phase, profile));
   what_if.Claim(fix);
 }

@@ -115,67 +115,71 @@ std::string TimeAndRateText(const Waste& waste) {
   return absl::StrCat("They take ",
                       DurationText(waste.products.seconds() /
                                    waste.rank->hardware.sums.gpus_size()),
-                      " a step at ", FlopRateText(RateOf(waste.products)));
+                      " per step at ", FlopRateText(RateOf(waste.products)));
 }
 
 std::string LongestText(const digest::Products& products) {
   const std::string& place =
       products.layer().empty() ? products.op() : products.layer();
-  return ValidUtf8(absl::StrCat("The longest is ", ShapeText(products),
+  return ValidUtf8(absl::StrCat("The one that takes longest is ",
+                                ShapeText(products),
                                 place.empty() ? "" : ", in ", place, "."));
 }
 
 void ReportPlainFloat32(const Waste& waste, summary::Finding& finding) {
   const GpuPeaks& peaks = *waste.rank->hardware.peaks;
   finding.set_text(
-      "Idle tensor cores: large products and convolutions run in plain "
+      "Idle tensor cores: large matrix products and convolutions run in plain "
       "float32.");
   finding.set_evidence(absl::StrCat(
-      TimeAndRateText(waste), ", and this GPU's tensor cores peak at ",
+      TimeAndRateText(waste), ", while this GPU's tensor cores can reach ",
       FlopRateText(peaks.For(NumberType::kFloat16, false)),
-      " in 16 bits. The cost assumes twice the rate. ",
+      " with 16-bit numbers. The estimate assumes that they would run twice as "
+      "fast. ",
       LongestText(waste.products)));
   finding.set_advice(
       peaks.tensor_float32 > 0
-          ? "If the model can do with fewer digits, allow TF32 "
+          ? "If the model can tolerate lower precision, allow TF32 "
             "(`torch.set_float32_matmul_precision(\"high\")`; it is the "
-            "default "
-            "in TensorFlow and JAX), or train in bfloat16 (`torch.autocast`, "
-            "Keras's `mixed_bfloat16`, a Flax layer's `dtype`)."
-          : "If the model can do with fewer digits, train in float16 with loss "
-            "scaling (`torch.autocast` and `GradScaler`, Keras's "
+            "default in TensorFlow and JAX), or train in bfloat16 "
+            "(`torch.autocast`, Keras's `mixed_bfloat16`, a Flax layer's "
+            "`dtype`)."
+          : "If the model can tolerate lower precision, train in float16 with "
+            "loss scaling (`torch.autocast` and `GradScaler`, Keras's "
             "`mixed_float16`, a Flax layer's `dtype`). This GPU's tensor cores "
-            "take neither bfloat16 nor TF32.");
+            "support neither bfloat16 nor TF32.");
 }
 
 void ReportUnalignedSizes(const Waste& waste, summary::Finding& finding) {
   const Product longest = ProductOf(waste.products);
   const std::uint64_t size = longest.unaligned_size;
   const std::uint64_t alignment = AlignmentOf(longest.type);
-  finding.set_text(
-      absl::StrCat("Unaligned sizes: ", NameOf(longest.type),
-                   " products are slow, with a size that is no multiple of ",
-                   alignment, "."));
+  finding.set_text(absl::StrCat("Unaligned sizes: ", NameOf(longest.type),
+                                " matrix products are slow, because one of "
+                                "their sizes is not a multiple of ",
+                                alignment, "."));
   finding.set_evidence(absl::StrCat(
-      TimeAndRateText(waste), ", where aligned ones reach about ",
+      TimeAndRateText(waste), ", while aligned ones reach about ",
       FlopRateText(waste.usual_rate), ". ", LongestText(waste.products)));
   finding.set_advice(absl::StrCat(
       "Pad the size ", size, " to ", size - size % alignment + alignment,
-      ", or to a multiple of 64. It is mostly that of a vocabulary, a layer's "
-      "width or a sequence."));
+      ", or to a multiple of 64. Such a size is usually a vocabulary's size, a "
+      "layer's width or a sequence's length."));
 }
 
 void ReportPageableCopies(const Waste& waste, summary::Finding& finding) {
   const digest::HardwareUse& sums = waste.rank->hardware.sums;
   finding.set_text(
-      "Copies from pageable memory: the GPU waits while data comes over.");
-  finding.set_evidence(absl::StrFormat(
-      "They bring %.1f MB a step, at %.1f GB/s.", sums.pageable_bytes() / 1e6,
-      sums.pageable_bytes() / sums.pageable_seconds() / 1e9));
+      "Copies from pageable memory: the GPU waits while data is copied to it.");
+  finding.set_evidence(
+      absl::StrFormat("These copies move %.1f MB per step, at %.1f GB/s.",
+                      sums.pageable_bytes() / 1e6,
+                      sums.pageable_bytes() / sums.pageable_seconds() / 1e9));
   finding.set_advice(
-      "Pin the batches and copy them ahead of time (`pin_memory=True` with "
-      "`.to(device, non_blocking=True)`; `prefetch_to_device` in tf.data), or "
-      "send a smaller type, such as uint8 images.");
+      "Pin the batches in memory and copy them ahead of time. In PyTorch, use "
+      "`pin_memory=True` with `.to(device, non_blocking=True)`. In tf.data, "
+      "use `prefetch_to_device`. You can also send a smaller type, such as "
+      "uint8 images.");
 }
 
 }  // namespace

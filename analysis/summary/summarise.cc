@@ -131,11 +131,11 @@ void AddReplay(const Replay& replay, summary::Analysis& analysis) {
   if (replay.can_predict()) return;
   analysis.set_no_prediction(
       replay.profile().communication.is_matched()
-          ? absl::StrCat(
-                "a replay of the steps is off by ",
-                ShareText(replay.error(), 1),
-                ": ranks or GPUs wait for something that was not recorded")
-          : "the ranks' collectives could not be matched");
+          ? absl::StrCat("a simulation of the recorded steps is off by ",
+                         ShareText(replay.error(), 1),
+                         ". Ranks or GPUs are waiting for something that was "
+                         "not recorded")
+          : "the ranks' collectives could not be matched with each other");
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ std::string WhyNoUtilisation(const Rank& rank) {
   if (use.lacks_shapes()) {
     return absl::StrCat("the profile has no shapes for ",
                         ShareText(use.uncounted_share, 1),
-                        " of the time in products");
+                        " of the time in matrix products");
   }
-  if (use.gpu_flops == 0) return "no products were recorded on the GPU";
+  if (use.gpu_flops == 0) return "no matrix products were recorded on the GPU";
   if (use.peaks == nullptr) {
     const std::string name =
         use.sums.gpus().empty() ? "" : ValidUtf8(use.sums.gpus(0).name());

@@ -25,7 +25,7 @@ std::string HolderText(const digest::Holder& holder) {
     return absl::StrCat(PlaceText(holder.place()), ", in ",
                         NameText(holder.place().function()));
   }
-  return holder.name().empty() ? "no line of the script's"
+  return holder.name().empty() ? "code outside the script"
                                : NameText(holder.name());
 }
 

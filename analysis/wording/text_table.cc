@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "base/text/text.h"
 
 namespace tfprof::analysis {
@@ -18,9 +19,10 @@ Lines TextTable(const std::vector<Lines>& rows, std::size_t text_columns) {
   for (const Lines& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = row[i].size() > kMaxCellBytes
-                                   ? row[i].substr(0, kMaxCellBytes) + "..."
-                                   : row[i];
+      const std::string cell =
+          row[i].size() > kMaxCellBytes
+              ? absl::StrCat(row[i].substr(0, kMaxCellBytes), "...")
+              : row[i];
       const std::string padding(widths[i] - cell.size(), ' ');
       line += "  ";
       line += i + text_columns < row.size() ? padding + cell : cell + padding;

@@ -1,57 +1,62 @@
 #include "analysis/wording/wording.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 namespace tfprof::analysis {
 
 const PhaseWords& WordsFor(Phase phase) {
   static constexpr std::array<PhaseWords, kPhaseCount> kWords = {{
       {"input", "input",
-       "Check its data loader: its share of the data, its path to the storage, "
-       "and the cores that its workers get."},
+       "Check that rank's data loader. It may have a larger share of the data, "
+       "a slower path to the storage, or fewer cores for its workers."},
       {"compute", "compute",
-       "Compare its layers and kernels with the other ranks' in `tfprof "
-       "report`. Look for larger batches or a slowed "
-       "device, or exclude the host."},
+       "Compare that rank's layers and kernels with the others', using the "
+       "option `--rank` of `tfprof report`. It may get larger batches, or run "
+       "on slower hardware."},
       {"communication", "communication",
-       "Check the network, and what else uses it."},
+       "Check the network, and see what else is using it."},
       {"idle", "time outside any op",
-       "Look for Python that only it runs, such as logging or saving, and for "
-       "other processes on its cores."},
+       "Look for code that only that rank runs, such as logging or saving, and "
+       "for other processes that use its cores."},
       {"garbage_collection", "garbage collection",
-       "Call `gc.freeze()` after set-up, or `gc.disable()` and collect on all "
-       "ranks in the same step."},
+       "Call `gc.freeze()` just before the training loop, so that Python stops "
+       "scanning the objects made so far. Or call `gc.disable()`, and run "
+       "`gc.collect()` yourself at fixed steps."},
       {"compilation", "retracing or compilation",
-       "Keep shapes and Python arguments the same in every step. If this is "
-       "warm-up, profile later steps."},
+       "Keep the shapes of tensors and the Python arguments the same in every "
+       "step. If this is only the warm-up, profile later steps."},
       {"python", "Python outside any op",
-       "Look for Python that only it runs, such as logging or metrics."},
+       "Look for Python code that only that rank runs, such as logging or "
+       "metrics."},
       {"evaluation", "evaluation",
-       "Evaluate less often or on fewer samples, in larger batches, or share "
-       "the samples out among the ranks."},
+       "Evaluate less often, on fewer samples, or in larger batches."},
       {"checkpoint", "saving checkpoints",
-       "Save less often, in the background (`async_save`, "
-       "`enable_async=True`), or to the node's own disk."},
+       "Save less often, save in the background (with `async_save` or "
+       "`enable_async=True`), or save to the node's own disk."},
   }};
   return kWords[phase];
 }
 
 std::string DurationText(double seconds) {
-  const double size = std::abs(seconds);
-  if (size == 0) return "0";
-  const double scaled = size >= 0.9995      ? seconds
-                        : size >= 0.9995e-3 ? seconds * 1e3
-                                            : seconds * 1e6;
-  const int digits = std::abs(scaled) >= 99.95   ? 0
-                     : std::abs(scaled) >= 9.995 ? 1
-                                                 : 2;
-  return absl::StrFormat("%.*f %s", digits, scaled,
-                         size >= 0.9995      ? "s"
-                         : size >= 0.9995e-3 ? "ms"
-                                             : "us");
+  const double size = std::abs(seconds * 1e3);
+  if (size < 0.00005) return "0 ms";
+  const int decimals = size >= 99.95     ? 0
+                       : size >= 9.995   ? 1
+                       : size >= 0.0995  ? 2
+                       : size >= 0.00095 ? 3
+                                         : 4;
+  std::string digits = absl::StrFormat("%.*f", decimals, size);
+  for (std::size_t end = digits.size(); decimals == 0 && end > 3; end -= 3)
+    digits.insert(end - 3, 1, ',');
+  return absl::StrCat(seconds < 0 ? "-" : "", digits, " ms");
 }
 
 std::string ShareText(double part, double whole) {
@@ -60,8 +65,34 @@ std::string ShareText(double part, double whole) {
       "%.*f%%", percent != 0 && std::abs(percent) < 9.95 ? 1 : 0, percent);
 }
 
-std::string RankText(const Rank& rank) {
-  return absl::StrCat("rank ", rank.number, " on ", rank.host);
+std::string ListText(std::vector<std::string> items) {
+  std::string last = std::move(items.back());
+  items.pop_back();
+  if (items.empty()) return last;
+  return absl::StrCat(absl::StrJoin(items, ", "),
+                      items.size() > 1 ? ", and " : " and ", last);
+}
+
+std::string Capitalised(std::string text) {
+  if (!text.empty()) text[0] = absl::ascii_toupper(text[0]);
+  return text;
+}
+
+std::string RankText(const Profile& profile, const Rank& rank) {
+  if (!NamesRanks(profile)) return "the job";
+  const bool has_one_host = std::ranges::all_of(
+      profile.ranks, [&](const Rank& each) { return each.host == rank.host; });
+  return absl::StrCat("rank ", rank.number,
+                      has_one_host ? "" : " on " + rank.host);
+}
+
+std::string OnRankText(const Profile& profile, const Rank& rank) {
+  return NamesRanks(profile) ? absl::StrCat(" on rank ", rank.number) : "";
+}
+
+bool NamesRanks(const Profile& profile) {
+  const Rank* only = OnlyRank(profile);
+  return only == nullptr || only->number != 0;
 }
 
 double Rounded(double seconds) { return std::round(seconds * 1e9) / 1e9 + 0.0; }

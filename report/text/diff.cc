@@ -10,9 +10,11 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/wording/wording.h"
 #include "report/text/line_tables.h"
+#include "report/text/text_report.h"
 
 namespace tfprof::report {
 namespace {
@@ -89,21 +91,24 @@ analysis::Lines RowOf(const std::string& name, const Change& change) {
           name};
 }
 
-void AddTable(const char* heading, std::vector<analysis::Lines> rows,
-              analysis::Lines& lines) {
+void AddTable(const std::string& heading, std::vector<analysis::Lines> rows,
+              const analysis::Lines& legend, analysis::Lines& lines) {
   rows.insert(rows.begin(), {"A", "B", "change", "", "noise", "", ""});
-  const analysis::Lines table = analysis::TextTable(rows, 2);
-  lines.insert(lines.end(), {"", heading});
-  lines.insert(lines.end(), table.begin(), table.end());
+  AddSection(heading, analysis::TextTable(rows, 2), legend, lines);
 }
 
 void AddPhases(const analysis::Profile& before, const analysis::Profile& after,
                analysis::Lines& lines) {
   std::vector<analysis::Lines> rows = {
       RowOf("step", CompareStepTime(before, after))};
-  if (!before.has_split || !after.has_split)
-    return AddTable("Per step. A run's phases were not recorded",
-                    std::move(rows), lines);
+  analysis::Lines legend = {
+      R"("noise" is how large a change could be by chance, given how much the steps vary.)"};
+  if (!before.has_split || !after.has_split) {
+    legend.emplace_back(
+        "The step cannot be broken down, because the work in it was not "
+        "recorded in both runs.");
+    return AddTable("An average step", std::move(rows), legend, lines);
+  }
   const auto add = [&](const char* name, const StepValue& get) {
     const Change change =
         Compare(Series(before, get), Series(after, get), false);
@@ -115,14 +120,15 @@ void AddPhases(const analysis::Profile& before, const analysis::Profile& after,
         [&](const analysis::Step& step) { return step.phases[phase]; });
   add("waiting for other ranks",
       [](const analysis::Step& step) { return step.waiting_seconds; });
-  add("exposed transfer", [](const analysis::Step& step) {
+  add("transfer", [](const analysis::Step& step) {
     return step.phases[analysis::kCommunication] - step.waiting_seconds;
   });
   for (const analysis::Phase phase : analysis::kAsidePhases)
     add(analysis::WordsFor(phase).text,
         [&](const analysis::Step& step) { return step.phases[phase]; });
-  AddTable("Per step, with the phases as means over ranks", std::move(rows),
-           lines);
+  if (before.ranks.size() > 1 || after.ranks.size() > 1)
+    legend.emplace_back("The parts of the step are averaged over all ranks.");
+  AddTable("An average step", std::move(rows), legend, lines);
 }
 
 void AddChanges(const char* heading,
@@ -133,9 +139,9 @@ void AddChanges(const char* heading,
     return std::abs(each.second.size()) < least_seconds;
   });
   if (changes.empty()) {
-    lines.insert(
-        lines.end(),
-        {"", absl::StrCat(heading, ": none changed beyond the noise.")});
+    lines.insert(lines.end(),
+                 {"", absl::StrCat("No ", absl::AsciiStrToLower(heading),
+                                   " changed by more than the noise.")});
     return;
   }
   std::stable_sort(
@@ -147,8 +153,8 @@ void AddChanges(const char* heading,
   rows.reserve(changes.size());
   for (const auto& [name, change] : changes)
     rows.push_back(RowOf(name, change));
-  AddTable(absl::StrCat(heading, " whose self time changed").c_str(),
-           std::move(rows), lines);
+  AddTable(absl::StrCat(heading, " whose own time changed"), std::move(rows),
+           {}, lines);
 }
 
 void AddRows(const char* heading, const analysis::JobTable& before,

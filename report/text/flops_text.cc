@@ -27,14 +27,15 @@ void AddHardwareUse(const summary::Summary& summary, analysis::Lines& lines) {
   const summary::Analysis& job = summary.analysis();
   if (!job.has_flops_per_step()) {
     if (job.has_no_utilisation())
-      lines.push_back(absl::StrCat("FLOPs are not counted, as ",
+      lines.push_back(absl::StrCat("FLOPs are not counted, because ",
                                    job.no_utilisation(), "."));
     return;
   }
   const bool has_steps = job.step_seconds() > 0;
   std::string line = absl::StrCat(
-      "products come to ", analysis::FlopsText(job.flops_per_step()),
-      has_steps ? " a step" : "", summary.ranks_size() > 1 ? " and rank" : "");
+      "matrix products and convolutions come to ",
+      analysis::FlopsText(job.flops_per_step()), has_steps ? " per step" : "",
+      summary.ranks_size() > 1 ? " on each rank" : "");
   if (has_steps) {
     absl::StrAppend(
         &line, ", or ",
@@ -43,12 +44,13 @@ void AddHardwareUse(const summary::Summary& summary, analysis::Lines& lines) {
   if (job.has_model_flops_utilisation()) {
     absl::StrAppend(&line, ". Each GPU runs at ",
                     PeakShareText(job.model_flops_utilisation()),
-                    " of its peak, which is ",
+                    " of its peak speed, which is ",
                     analysis::FlopRateText(job.peak_flops_per_second()),
-                    " for their types");
+                    " for the number types in use");
   } else if (job.has_no_utilisation()) {
-    absl::StrAppend(&line, ". There is no share of the peak, as ",
-                    job.no_utilisation());
+    absl::StrAppend(
+        &line, ". That cannot be compared with the GPU's peak speed, because ",
+        job.no_utilisation());
   }
   lines.push_back(line + ".");
 }
@@ -74,7 +76,9 @@ void AddProductTable(const summary::Summary& summary, std::size_t max_rows,
   if (rows.size() == 1) return;
   AddSection(
       summary.analysis().step_seconds() > 0 ? "Products, per step" : "Products",
-      analysis::TextTable(rows, 4), lines);
+      analysis::TextTable(rows, 4),
+      {"Each row is one shape of matrix product, convolution or attention."},
+      lines);
 }
 
 }  // namespace tfprof::report

@@ -11,6 +11,7 @@
 #include "analysis/job/line_times.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
+#include "report/text/text_report.h"
 #include "trace/samples/stack_meaning.h"
 
 namespace tfprof::report {
@@ -101,15 +102,16 @@ void AddLineTable(const summary::Summary& summary, std::size_t max_rows,
         {analysis::DurationText(time.seconds()), source.thread(),
          trace::FrameText({source.file(), source.function(), source.line()})});
   }
-  lines.insert(
-      lines.end(),
-      {"",
-       absl::StrCat(
-           "Lines", summary.analysis().step_seconds() > 0 ? ", per step" : "",
-           ", from ", Count(taken, "sample"),
-           dropped > 0 ? absl::StrCat("; ", dropped, " dropped") : "")});
-  const analysis::Lines table = analysis::TextTable(rows, 2);
-  lines.insert(lines.end(), table.begin(), table.end());
+  AddSection(
+      summary.analysis().step_seconds() > 0 ? "Lines, per step" : "Lines",
+      analysis::TextTable(rows, 2),
+      {absl::StrCat("These times are estimated from ", Count(taken, "sample"),
+                    " of the Python stack.",
+                    dropped > 0
+                        ? absl::StrCat(" tfprof had to drop ",
+                                       Count(dropped, "more sample"), ".")
+                        : "")},
+      lines);
 }
 
 std::optional<std::vector<std::pair<std::string, Change>>> ChangedLines(

@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/wording/places.h"
 #include "analysis/wording/wording.h"
+#include "report/text/text_report.h"
+#include "report/text/verdict_text.h"
 
 namespace tfprof::report {
 namespace {
@@ -41,15 +43,15 @@ void AddMemoryHolders(const summary::Summary& summary, std::size_t max_rows,
     add_all("layer", peak.layers());
     add_all("op", peak.ops());
     if (peak.older_bytes() > peak.bytes() / 100)
-      add(peak.older_bytes(), "age", "older than the window");
-    lines.emplace_back();
-    lines.push_back(absl::StrCat(
-        "Memory in ", peak.allocator(),
-        peak.out_of_memory() ? " as it ran out: " : " at its peak: ",
-        analysis::BytesText(total), " on rank ", peak.rank(),
-        peak.step() > 0 ? absl::StrCat(" in step ", peak.step()) : ""));
-    const analysis::Lines table = analysis::TextTable(rows, 2);
-    lines.insert(lines.end(), table.begin(), table.end());
+      add(peak.older_bytes(), "age", "allocated before the profiled steps");
+    AddSection(
+        absl::StrCat(
+            "Memory in ", peak.allocator(),
+            peak.out_of_memory() ? " as it ran out: " : " at its peak: ",
+            analysis::BytesText(total),
+            NamesRanks(summary) ? absl::StrCat(" on rank ", peak.rank()) : "",
+            peak.step() > 0 ? absl::StrCat(" in step ", peak.step()) : ""),
+        analysis::TextTable(rows, 2), {}, lines);
   }
 }
 

@@ -45,7 +45,7 @@ Lines TimeTable(const analysis::JobTable& own, const analysis::JobTable& peers,
     return std::abs(entry.second.first - entry.second.second);
   });
   entries.resize(std::min(entries.size(), max_rows));
-  std::vector<Lines> rows = {{"this rank", "mean peer", "difference", "name"}};
+  std::vector<Lines> rows = {{"this rank", "the others", "difference", "name"}};
   for (const auto& [name, seconds] : entries)
     rows.push_back(Compared(seconds.first, seconds.second, name));
   return analysis::TextTable(rows, 1);
@@ -74,8 +74,7 @@ void RankReport::Add(const digest::RankDigest& digest) {
 }
 
 Lines RankReport::PhaseTable() const {
-  std::vector<Lines> rows = {
-      {"this rank", "median peer", "difference", "part"}};
+  std::vector<Lines> rows = {{"this rank", "the others", "difference", "part"}};
   const auto add = [&](const char* name,
                        const std::function<double(const Step&)>& get) {
     std::vector<double> others;
@@ -102,9 +101,9 @@ Lines RankReport::PhaseTable() const {
 Lines RankReport::Text(const summary::Summary& summary,
                        std::size_t max_rows) const {
   Lines lines = {absl::StrCat(
-      analysis::RankText(rank_),
+      "this compares ", analysis::RankText(profile_, rank_),
       profile_.stages > 1 ? absl::StrCat(", in stage ", rank_.stage, ",") : "",
-      " beside ", RanksText(peers_), ".")};
+      " with ", RanksText(peers_), ".")};
   summary::Summary own;
   own.mutable_analysis()->set_step_seconds(summary.analysis().step_seconds());
   for (const summary::Finding& finding : summary.findings()) {
@@ -114,7 +113,8 @@ Lines RankReport::Text(const summary::Summary& summary,
   lines.emplace_back();
   if (own.findings().empty()) lines.emplace_back("no finding names this rank.");
   AddFindings(own, own.findings_size(), lines);
-  AddSection("A mean step", PhaseTable(), lines);
+  AddSection("An average step", PhaseTable(),
+             {"The time of the others is their median."}, lines);
   for (const summary::Collective& each : summary.analysis().collectives()) {
     if (std::ranges::count(each.ranks(), rank_.number) > 0)
       *own.mutable_analysis()->add_collectives() = each;
@@ -125,11 +125,12 @@ Lines RankReport::Text(const summary::Summary& summary,
        {std::pair("Layers", &Tables::layers), std::pair("Ops", &Tables::ops),
         std::pair("Kernels", &Tables::kernels)}) {
     if (!(own_tables_.*table).empty()) {
-      AddSection(absl::StrCat(heading, " whose self time differs most"),
+      AddSection(absl::StrCat(heading, " whose own time differs most"),
                  TimeTable(own_tables_.*table, peers_tables_.*table, max_rows),
-                 lines);
+                 {"The time of the others is their mean."}, lines);
     }
   }
+  CapitaliseAll(lines);
   return lines;
 }
 

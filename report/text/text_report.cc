@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "analysis/job/unseen_gpu.h"
 #include "analysis/wording/places.h"
 #include "analysis/wording/product_text.h"
 #include "analysis/wording/wording.h"
@@ -16,129 +15,12 @@
 #include "report/text/flops_text.h"
 #include "report/text/line_tables.h"
 #include "report/text/memory_text.h"
+#include "report/text/verdict_text.h"
 
 namespace tfprof::report {
 namespace {
 
 using Rows = google::protobuf::RepeatedPtrField<summary::Row>;
-
-double TotalOf(const summary::Breakdown& step) {
-  return step.input_seconds() + step.compute_seconds() +
-         step.communication_seconds() + step.idle_seconds() +
-         step.python_seconds();
-}
-
-// "a, b and c".
-std::string ListText(std::vector<std::string> items) {
-  const std::string last = std::move(items.back());
-  items.pop_back();
-  return items.empty()
-             ? last
-             : absl::StrCat(absl::StrJoin(items, ", "),
-                            items.size() > 1 ? ", and " : " and ", last);
-}
-
-std::string PartsText(const summary::Breakdown& step) {
-  std::vector<std::string> parts;
-  // A phase that most jobs lack is left out while it is too small to show.
-  const auto add = [&](const char* name, double seconds, bool always) {
-    if (!always && seconds < 0.0005 * TotalOf(step)) return;
-    parts.push_back(
-        absl::StrCat(name, " ", analysis::DurationText(seconds), " (",
-                     analysis::ShareText(seconds, TotalOf(step)), ")"));
-  };
-  add("input", step.input_seconds(), true);
-  add("compute", step.compute_seconds(), true);
-  add("exposed communication", step.communication_seconds(),
-      step.waiting_seconds() > 0);
-  if (step.waiting_seconds() > 0) {
-    absl::StrAppend(&parts.back(), " with ",
-                    analysis::DurationText(step.waiting_seconds()),
-                    " of waiting for other ranks");
-  }
-  add("compilation", step.compilation_seconds(), false);
-  add("garbage collection", step.garbage_collection_seconds(), false);
-  add("Python", step.python_seconds(), false);
-  add("idle",
-      analysis::Rounded(std::max(step.idle_seconds() -
-                                     step.compilation_seconds() -
-                                     step.garbage_collection_seconds(),
-                                 0.0)),
-      true);
-  return ListText(std::move(parts));
-}
-
-std::string AsidesText(const summary::Breakdown& step) {
-  std::vector<std::string> parts;
-  for (const auto& [name, seconds] :
-       {std::pair("evaluation ", step.evaluation_seconds()),
-        std::pair("checkpoints ", step.checkpoint_seconds())}) {
-    if (seconds > 0) parts.push_back(name + analysis::DurationText(seconds));
-  }
-  return parts.empty() ? ""
-                       : absl::StrCat(" Beside each step, on average: ",
-                                      ListText(std::move(parts)), ".");
-}
-
-// As in "the GPU was not seen on rank 1". Empty if all GPUs were seen.
-std::string UnseenGpuText(const summary::Summary& summary) {
-  for (const summary::Unchecked& each : summary.unchecked()) {
-    if (each.reason().starts_with(analysis::kGpuWasNotSeen))
-      return each.reason();
-  }
-  return "";
-}
-
-std::string SplitText(const summary::Summary& summary) {
-  const summary::Analysis& analysis = summary.analysis();
-  const summary::Breakdown& step = analysis.breakdown();
-  const bool has_steps = analysis.step_seconds() > 0;
-  const std::string unseen = UnseenGpuText(summary);
-  if (!analysis.has_breakdown() && has_steps) {
-    return absl::StrCat(
-        "a step of ", analysis::DurationText(analysis.step_seconds()),
-        " has no split: ",
-        unseen.empty() ? "where its time goes was not recorded" : unseen, ".");
-  }
-  if (!analysis.has_breakdown()) {
-    return absl::StrCat(
-        "a window of which ",
-        unseen.empty() ? "no ops were recorded" : "not all was recorded",
-        " has no split", unseen.empty() ? "" : ": ", unseen, ".");
-  }
-  return absl::StrCat(has_steps ? "a step of " : "a window of ",
-                      analysis::DurationText(has_steps ? analysis.step_seconds()
-                                                       : TotalOf(step)),
-                      " is ", PartsText(step), unseen.empty() ? "" : ", but ",
-                      unseen, ".", AsidesText(step));
-}
-
-std::string UncheckedText(const summary::Summary& summary) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> by_reason;
-  for (const summary::Unchecked& each : summary.unchecked()) {
-    if (by_reason.empty() || by_reason.back().first != each.reason())
-      by_reason.push_back({each.reason(), {}});
-    by_reason.back().second.push_back(each.kind());
-  }
-  std::vector<std::string> parts;
-  parts.reserve(by_reason.size());
-  for (const auto& [reason, kinds] : by_reason)
-    parts.push_back(absl::StrCat(ListText(kinds), ", as ", reason));
-  return absl::StrCat("not checked: ", absl::StrJoin(parts, "; "), ".");
-}
-
-std::string CostText(const summary::Finding& finding, double step_seconds) {
-  const double seconds = finding.seconds_lost_per_step();
-  if (seconds <= 0) return "";
-  // What is beside the steps adds to their time.
-  const bool is_beside =
-      finding.kind() == "evaluation" || finding.kind() == "checkpoint";
-  return absl::StrCat(
-      finding.predicted() ? " Fixing it gains " : " It costs ",
-      analysis::DurationText(seconds), " a step (",
-      analysis::ShareText(seconds, step_seconds + (is_beside ? seconds : 0)),
-      ").");
-}
 
 void AddRanks(const summary::Summary& summary, std::size_t max_rows,
               analysis::Lines& lines) {
@@ -187,7 +69,14 @@ void AddRanks(const summary::Summary& summary, std::size_t max_rows,
                                   : "-",
          rank->host()});
   }
-  AddSection(heading, analysis::TextTable(rows, 1), lines);
+  if (summary.hosts_size() == 1) {
+    for (analysis::Lines& row : rows) row.pop_back();
+  }
+  AddSection(
+      heading, analysis::TextTable(rows, summary.hosts_size() == 1 ? 0 : 1),
+      {R"(Times are for an average step. "waiting" is the time spent waiting for other ranks,)",
+       R"(and "late by" is how long this rank kept the others waiting.)"},
+      lines);
 }
 
 void AddTimes(const summary::Summary& summary, const char* heading,
@@ -222,7 +111,9 @@ void AddTimes(const summary::Summary& summary, const char* heading,
   AddSection(
       absl::StrCat(heading,
                    summary.analysis().step_seconds() > 0 ? ", per step" : ""),
-      analysis::TextTable(rows, 3), lines);
+      analysis::TextTable(rows, 3),
+      {R"("total" includes all that runs inside the row, and "self" leaves out what has its own row.)"},
+      lines);
 }
 
 void AddGpuTotals(const summary::Summary& summary, analysis::Lines& lines) {
@@ -236,9 +127,10 @@ void AddGpuTotals(const summary::Summary& summary, analysis::Lines& lines) {
   }
   if (nccl <= 0) return;
   lines.push_back(absl::StrCat(
-      "kernels ran for ", analysis::DurationText(kernels),
-      " in all, NCCL's for ", analysis::DurationText(nccl), ", of which ",
-      analysis::DurationText(overlapped), " overlapped compute."));
+      "the GPU kernels ran for ", analysis::DurationText(kernels),
+      " in all. NCCL's kernels took ", analysis::DurationText(nccl),
+      " of that, and overlapped with compute for ",
+      analysis::DurationText(overlapped), "."));
 }
 
 }  // namespace
@@ -248,15 +140,17 @@ void AddFindings(const summary::Summary& summary, int most,
   const double step_seconds = summary.analysis().step_seconds();
   if (summary.findings().empty() && summary.analysis().has_breakdown() &&
       step_seconds > 0) {
-    lines.emplace_back(summary.unchecked().empty()
-                           ? "no findings: no rank, input, communication, "
-                             "pause or leak stands out."
-                           : "no findings in the checks that could run.");
+    lines.emplace_back(
+        summary.unchecked().empty()
+            ? "there are no findings: nothing stands out as slowing this job "
+              "down."
+            : "there are no findings from the checks that could be made.");
   }
   for (int i = 0; i < std::min(most, summary.findings_size()); ++i) {
     const summary::Finding& finding = summary.findings(i);
+    const std::string cost = CostText(finding, step_seconds);
     lines.push_back(absl::StrCat(i + 1, ". ", finding.text(),
-                                 CostText(finding, step_seconds)));
+                                 cost.empty() ? "" : " ", cost));
     if (finding.has_where()) lines.push_back("   " + finding.where());
     lines.push_back("   " + finding.evidence());
     lines.push_back("   " + finding.advice());
@@ -267,29 +161,35 @@ void AddFindings(const summary::Summary& summary, int most,
         Count(summary.findings_size() - most, "more finding"), "."));
   }
   if (summary.analysis().has_no_prediction() && !summary.findings().empty()) {
-    lines.push_back(absl::StrCat("no gain is predicted, as ",
+    lines.push_back(absl::StrCat("no saving is predicted, because ",
                                  summary.analysis().no_prediction(), "."));
   }
   if (summary.analysis().has_replayed_steps()) {
     const summary::Steps& steps = summary.analysis().replayed_steps();
-    lines.push_back(
-        absl::StrCat("to save memory, ranks and collectives were compared in ",
-                     StepsText(steps.first(), steps.last()), " only."));
+    lines.push_back(absl::StrCat(
+        "to save memory, the ranks were compared with each other in ",
+        StepsText(steps.first(), steps.last()), " only."));
   }
-  if (!summary.unchecked().empty()) lines.push_back(UncheckedText(summary));
+  if (!summary.unchecked().empty())
+    lines.push_back(absl::StrJoin(UncheckedSentences(summary), " "));
 }
 
 void AddSection(const std::string& heading, const analysis::Lines& table,
-                analysis::Lines& lines) {
+                const analysis::Lines& legend, analysis::Lines& lines) {
   lines.insert(lines.end(), {"", heading});
   lines.insert(lines.end(), table.begin(), table.end());
+  for (const std::string& line : legend) lines.push_back("  " + line);
+}
+
+void CapitaliseAll(analysis::Lines& lines) {
+  for (std::string& line : lines) line = analysis::Capitalised(std::move(line));
 }
 
 void AddCollectives(const summary::Summary& summary, std::size_t max_rows,
                     analysis::Lines& lines) {
-  std::vector<analysis::Lines> rows = {{"calls", "bytes a call", "waiting",
-                                        "transfer", "bus bandwidth",
-                                        "awaited most", "op", "ranks"}};
+  std::vector<analysis::Lines> rows = {{"calls", "size of each", "waiting",
+                                        "transfer", "bus bandwidth", "latest",
+                                        "op", "ranks"}};
   for (const summary::Collective& each : summary.analysis().collectives()) {
     if (rows.size() > max_rows) break;
     rows.push_back(
@@ -310,11 +210,22 @@ void AddCollectives(const summary::Summary& summary, std::size_t max_rows,
              ? absl::StrCat("rank ", each.ranks(0), " to rank ", each.ranks(1))
              : RanksText({each.ranks().begin(), each.ranks().end()})});
   }
-  if (rows.size() > 1) {
-    AddSection(summary.analysis().step_seconds() > 0 ? "Collectives, per step"
-                                                     : "Collectives",
-               analysis::TextTable(rows, 2), lines);
+  if (rows.size() == 1) return;
+  analysis::Lines legend = {
+      R"("waiting" lasts until the last member arrives, and "transfer" is the time after that.)"};
+  if (NamesRanks(summary)) {
+    legend.emplace_back(
+        R"("latest" is the rank that the others waited for most.)");
+  } else {
+    for (analysis::Lines& row : rows) {
+      row.pop_back();
+      row.erase(row.end() - 2);
+    }
   }
+  AddSection(summary.analysis().step_seconds() > 0 ? "Collectives, per step"
+                                                   : "Collectives",
+             analysis::TextTable(rows, NamesRanks(summary) ? 2 : 1), legend,
+             lines);
 }
 
 analysis::Lines ShortAnswer(const summary::Summary& summary) {
@@ -333,10 +244,12 @@ analysis::Lines LongAnswer(const summary::Summary& summary,
   analysis::Lines lines = {SplitText(summary)};
   AddGpuTotals(summary, lines);
   AddHardwareUse(summary, lines);
-  if (analysis.has_replay_error()) {
+  if (analysis.has_replay_error() && !analysis.has_no_prediction()) {
     lines.push_back(
-        absl::StrCat("a replay of the steps from their dependencies is off by ",
-                     analysis::ShareText(analysis.replay_error(), 1), "."));
+        absl::StrCat("savings are predicted by simulating the recorded steps. "
+                     "With nothing changed, that simulation is within ",
+                     analysis::ShareText(analysis.replay_error(), 1),
+                     " of the measured step time."));
   }
   lines.emplace_back();
   AddFindings(summary, summary.findings_size(), lines);
@@ -349,6 +262,7 @@ analysis::Lines LongAnswer(const summary::Summary& summary,
   AddTimes(summary, "Kernels", analysis.kernels(), max_rows, lines);
   AddProductTable(summary, max_rows, lines);
   AddMemoryHolders(summary, max_rows, lines);
+  CapitaliseAll(lines);
   return lines;
 }
 

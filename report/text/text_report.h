@@ -21,8 +21,12 @@ void AddFindings(const summary::Summary& summary, int most,
                  analysis::Lines& lines);
 void AddCollectives(const summary::Summary& summary, std::size_t max_rows,
                     analysis::Lines& lines);
+// The lines of the `legend` follow the table, and explain its columns.
 void AddSection(const std::string& heading, const analysis::Lines& table,
-                analysis::Lines& lines);
+                const analysis::Lines& legend, analysis::Lines& lines);
+
+// Lines are made for the log, where they follow "tfprof: " in lower case.
+void CapitaliseAll(analysis::Lines& lines);
 
 }  // namespace tfprof::report
 

@@ -22,7 +22,7 @@ def stand_in():
 report = stand_in()
 
 
-@case("memory_growth", says=["torch cuda:0", "2 MB a step"])
+@case("memory_growth", says=["torch cuda:0", "2 MB per step"])
 def keeps_blocks():
     for step in steps():
         report(1, 10**8)
@@ -30,7 +30,7 @@ def keeps_blocks():
         report(1, -(10**8))
 
 
-@case("out_of_memory", says=["get 2 GB in step 10", "9 GB were held", "4 GB are older"], ends=True)
+@case("out_of_memory", says=["get 2 GB in step 10", "9 GB were held", "4 GB were alloc"], ends=True)
 def fills_it():
     for step in steps():
         if step == 9:

@@ -197,7 +197,7 @@ def test_a_slow_rank_whose_gpu_is_throttled_says_so(tmp_path):
     assert finding["throttled_gpu"]["uuid"] == uuid
     assert finding["source"] is None
     assert "at 700 MHz" in finding["evidence"]
-    assert "the median one at 1401 MHz" in finding["evidence"]
+    assert "typically run at 1401 MHz" in finding["evidence"]
     sentence = f"its GPU 1 ({uuid}) is throttled by heat"
     assert sentence in result.stderr
     report = processes.run([TFPROF, "report", run.folder], tmp_path).stdout

@@ -45,4 +45,4 @@ for number in range(1, 11):
     jobs.profile(tmp_path, [sys.executable, "-c", RETRACING[framework] + loop], "steps: 3-10")
     findings = profiles.only_run(tmp_path / "logs").summary["findings"]
     (finding,) = (each for each in findings if each["kind"] == "compilation")
-    assert "most in step 7" in finding["evidence"]
+    assert finding["evidence"].count(", in step 7.") == 1

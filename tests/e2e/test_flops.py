@@ -67,7 +67,7 @@ def test_pytorch_agrees_with_its_flop_counter(tmp_path):
 
     (run,) = tmp_path.glob("logs/*/*/*steps2-3")
     report = processes.run([TFPROF, "report", run], tmp_path).stdout
-    assert "products come to 35.5 MFLOP a step" in report
+    assert "convolutions come to 35.5 MFLOP per step" in report
     assert "[120,64] x [64,101]" in report
 
 

@@ -82,7 +82,7 @@ def test_cupti_cannot_be_attached(tmp_path, config, settings, parts):
     result = profile_sample(tmp_path, config=config, settings=settings)
     run = assert_one_warning(tmp_path, result, *parts)
     assert not run.gpu_events
-    assert processes.answers(result)[0].endswith("has no split: the GPU was not seen.")
+    assert processes.answers(result)[0].endswith("down, because the GPU was not seen.")
     assert {finding["kind"] for finding in run.summary["findings"]} <= {"outlier_steps"}
 
 

@@ -71,7 +71,7 @@ def test_each_kind_can_be_taken_away(tmp_path, left_out, profile):
 def test_without_kernels_the_gpu_is_unseen_and_not_idle(tmp_path, kinds):
     result = profile_sample(tmp_path, "--kernel-us=1000", config=f"gpu_records: [{kinds}]")
     summary = profiles.only_run(tmp_path / "logs").summary
-    assert processes.answers(result)[0].endswith("has no split: the GPU was not seen.")
+    assert processes.answers(result)[0].endswith("down, because the GPU was not seen.")
     assert not {"gpu_idle", "outside_ops"} & {each["kind"] for each in summary["findings"]}
     (warning,) = summary["warnings"]
     assert "`gpu_records` lacks `kernels`" in warning

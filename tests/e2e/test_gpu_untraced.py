@@ -33,7 +33,7 @@ def library_named(folder, name):
 
 def assert_unseen(folder, result):
     summary = profiles.only_run(folder / "logs").summary
-    assert processes.answers(result)[0].endswith("has no split: the GPU was not seen.")
+    assert processes.answers(result)[0].endswith("down, because the GPU was not seen.")
     (warning,) = summary["warnings"]
     assert "no framework's profiler gave any" in warning
     report = processes.run([TFPROF, "report", "logs"], folder).stdout

@@ -102,7 +102,7 @@ for step in range(21):
         open("train.py", "a").write("# An edit.")
     tfprof.step()
 """
-WHERE = "of that is in train.py:4, in load (asleep)"
+WHERE = "of that time is in train.py:4, in load (asleep)"
 
 
 def train(folder, *arguments, config=""):
@@ -152,7 +152,7 @@ def test_sampling_can_be_turned_off(tmp_path):
 def test_diff_lists_the_line_that_has_changed(trained, tmp_path):
     train(tmp_path, "slower")
     text = processes.run([TFPROF, "diff", trained[0] / "logs", "logs"], tmp_path).stdout
-    table = text.partition("Lines whose self time changed")[2].partition("\n\n")[0]
+    table = text.partition("Lines whose own time changed")[2].partition("\n\n")[0]
     assert table.splitlines()[2].split()[-4:] == ["slower", "training", "load", "(train.py:6)"]
 
 

@@ -64,7 +64,7 @@ def test_the_log_says_once_where_the_profile_is(main_job):
     assert main_job.run.folder.name in next_step
     assert "tensorboard --logdir logs" in next_step
     split, *findings, further = processes.answers(main_job.result)
-    assert re.search("a step of .* is input .*, compute .*, and idle", split)
+    assert re.search("a step of .* spends .* on input, .* on compute, .*and .* idle", split)
     assert 1 <= len(findings) <= 10
     assert "`tfprof report logs`" in further
 

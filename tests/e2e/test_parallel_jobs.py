@@ -63,9 +63,9 @@ def test_a_rank_is_set_beside_those_of_its_stage(window, tmp_path):
         return processes.run(command, tmp_path, status=status)
 
     slow, quick = report(3).stdout, report(0).stdout
-    assert "in stage 1, beside rank 2." in slow
+    assert "in stage 1, with rank 2." in slow
     assert window.findings[0]["text"] in slow
-    assert "in stage 0, beside rank 1." in quick
+    assert "in stage 0, with rank 1." in quick
     assert window.findings[0]["text"] not in quick
     assert "ranks 0-3" in report(4, status=1).stderr
 

@@ -7,6 +7,7 @@ CUDA sample on the stand-in. `runs.tar.gz` is what its `recover` and `pack` made
 
 import json
 import re
+import re
 import statistics
 
 import pytest
@@ -19,6 +20,8 @@ INTERFACE = json.loads((RELEASE / "interface.json").read_text())
 JOBS = ["torch", "keras", "jax", "cuda"]
 # CHANGELOG.md has the upgrade step for the first. Only the agent passed the second.
 REMOVED_FLAGS = {"--allow-public-ports", "--deputy"}
+# A finding's sentences are for people. Its other fields are held to the release.
+REWORDED = re.compile(r"\.tfprof_version|\.findings\[\d+]\.(text|evidence|advice)")
 
 
 def unpack(name, folder):
@@ -43,7 +46,7 @@ def leaves(value, path=""):
 
 
 def assert_says_the_same(summary, released):
-    expected = {path: value for path, value in leaves(released) if path != ".tfprof_version"}
+    expected = {path: value for path, value in leaves(released) if not REWORDED.fullmatch(path)}
     found = dict(leaves(summary))
     assert {path: found.get(path, "missing") for path in expected} == pytest.approx(
         expected, abs=2e-9
@@ -78,11 +81,7 @@ def change_the_steps_on_purpose(summary, job):
             rank["breakdown"]["idle_seconds"] -= seconds
         # A straggler's cost was its lateness, which had what it only passed on.
         ranks[1]["late_seconds"] = 0.288557582
-        summary["findings"][0] |= {
-            "seconds_lost_per_step": 0.289139,
-            "evidence": "It takes longer than its peers in 5 of 5 steps. "
-            "Its input takes 289 ms a step longer than the median one's.",
-        }
+        summary["findings"][0]["seconds_lost_per_step"] = 0.289139
         # The job's split added up to the mean rank's step, and not to the job's.
         for key in analysis["breakdown"]:
             analysis["breakdown"][key] = statistics.fmean(

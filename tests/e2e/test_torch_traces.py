@@ -195,7 +195,7 @@ def test_diff_and_export(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(trace()))
     (tmp_path / "b.json").write_text(json.dumps(trace(kernel_us=600)))
     diff = processes.run([TFPROF, "diff", "a.json", "b.json"], tmp_path).stdout
-    assert any("gemm" in line and "+300 us" in line for line in diff.splitlines()), diff
+    assert any("gemm" in line and "+0.30 ms" in line for line in diff.splitlines()), diff
     processes.run([TFPROF, "export", "a.json", "--format=csv", "-o", "tables"], tmp_path)
     assert "gemm" in (tmp_path / "tables" / "kernels.csv").read_text()
     processes.run([TFPROF, "export", "a.json", "-o", "a.pftrace"], tmp_path)

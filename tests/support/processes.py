@@ -89,8 +89,8 @@ def full_pipe():
 
 # The lines of a verdict that give its analysis, and so depend on the machine's speed.
 ANSWER = re.compile(
-    r"tfprof: (a step of |a window of |no findings|not checked: |no gain is |\d\. |   "
-    r"|`tfprof report` has|for ranks, |products come to )"
+    r"tfprof: (a step of |a window of |this window cannot be |there are no findings|\d\. |   "
+    r"|this run was not checked |no saving is |`tfprof report` has|for ranks, |matrix products )"
 )
 
 

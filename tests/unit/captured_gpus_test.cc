@@ -191,8 +191,9 @@ TEST(UnseenGpu, TheHostIsBlamedOnlyInAJobWithoutAGpu) {
 
   const analysis::Run unseen = RunOfWaitingHost(true, 0);
   EXPECT_THAT(unseen.summary.findings(), IsEmpty());
-  EXPECT_EQ(report::ShortAnswer(unseen.summary).front(),
-            "a step of 100 ms has no split: the GPU was not seen.");
+  EXPECT_EQ(
+      report::ShortAnswer(unseen.summary).front(),
+      "a step of 100 ms cannot be broken down, because the GPU was not seen.");
   EXPECT_THAT(unseen.summary.warnings(),
               ElementsAre(HasSubstr("tfprof doctor")));
 }

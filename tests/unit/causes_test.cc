@@ -78,10 +78,11 @@ summary::Finding InputFinding(
 std::vector<std::string> NotesOfTwoMaps() {
   return {
       "pipeline "
-      "stage#stage=0,kind=_ParallelMapDataset,is_parallel=1,calls=last,"
-      "file=a.py,line=20,ops=Svd:Svd%09a.py%0921%09last#",
-      "pipeline stage#stage=1,feeds=0,kind=_MapDataset,calls=first,file=a.py,"
-      "line=10,ops=Exp:Exp%09a.py%0911%09first#"};
+      "stage#stage=0,kind=_ParallelMapDataset,is_parallel=1,calls=last,file=a."
+      "py,line=20,ops=Svd:Svd%09a.py%0921%09last#",
+      "pipeline "
+      "stage#stage=1,feeds=0,kind=_MapDataset,calls=first,file=a.py,line=10,"
+      "ops=Exp:Exp%09a.py%0911%09first#"};
 }
 
 // The last map runs 2 calls at a time, and its input is busy for 60 of 90 ms.
@@ -161,8 +162,8 @@ TEST(Causes, AStragglerSharesItsCoresWithItsNeighbours) {
     return finding.advice();
   };
   EXPECT_THAT(advice(0),
-              HasSubstr("would not help, as the rank uses 4 of its 4"));
-  EXPECT_THAT(advice(2), AllOf(HasSubstr("Go from 4 to 8"),
+              HasSubstr("would not help, because the rank uses 4 of its 4"));
+  EXPECT_THAT(advice(2), AllOf(HasSubstr("number from 4 to 8"),
                                Not(HasSubstr("num_workers"))));
 }
 

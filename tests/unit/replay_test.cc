@@ -167,7 +167,7 @@ TEST_P(Replays, TwoRanksThatMustBothBeFixedAreOneFinding) {
                  Grid, "straggler 1,6 input");
   EXPECT_EQ(run.summary.findings_size(), 1);
   EXPECT_THAT(run.summary.findings(0).evidence(),
-              HasSubstr("alone gains 20.0 ms"));
+              HasSubstr("this one would save 20.0 ms"));
 }
 
 TEST_P(Replays, ASecondFindingGainsWhatIsLeftAfterTheFirst) {
@@ -352,7 +352,8 @@ TEST(Replay, ASlowGpuOfOneProcessIsNamed) {
                         }})
           .Analyse();
   ASSERT_THAT(Found(run), ElementsAre("straggler 0 compute"));
-  EXPECT_THAT(run.summary.findings(0).text(), HasSubstr("GPU 2 of rank 0"));
+  EXPECT_THAT(run.summary.findings(0).text(),
+              HasSubstr("straggler: GPU 2 keeps"));
   EXPECT_NEAR(run.summary.findings(0).seconds_lost_per_step(), 0.05, 1e-3);
 }
 
@@ -382,10 +383,9 @@ TEST(Replay, WhatItCannotExplainStopsAllPredictions) {
   ASSERT_THAT(Found(run), Contains("straggler 1 compute"));
   for (const summary::Finding& each : run.summary.findings())
     EXPECT_FALSE(each.predicted());
-  EXPECT_THAT(
-      report::ShortAnswer(run.summary),
-      Contains(HasSubstr(
-          "no gain is predicted, as a replay of the steps is off by 11%")));
+  EXPECT_THAT(report::ShortAnswer(run.summary),
+              Contains(HasSubstr("no saving is predicted, because a simulation "
+                                 "of the recorded steps is off by 11%")));
 }
 
 TEST(Replay, CollectivesThatTheTimesDoNotConfirmAreNotPaired) {

@@ -143,8 +143,9 @@ TEST(Sources, AWaitForTheLoaderIsItsBusyWorkers) {
   });
   EXPECT_THAT(
       Found(run),
-      ElementsAre("input_bound: 75% of that is in data.py:41, in decode (in "
-                  "a worker, calling open in PIL/Image.py, blocked on I/O)."));
+      ElementsAre(
+          "input_bound: 75% of that time is in data.py:41, in decode (in a "
+          "loader's worker, calling open in PIL/Image.py, blocked on I/O)."));
   EXPECT_EQ(run.summary.findings(0).source().file(), "/me/data.py");
   const std::vector<LoaderWorker>& workers =
       run.profile.ranks[0].samples.workers;
@@ -165,8 +166,8 @@ TEST(Sources, AWorkerWithoutOwnCodeGetsTheLoopsLine) {
                   WorkerLoop() + "/e/site-packages/PIL/Image.py load 7"}});
             script.Compute(40);
           })),
-      ElementsAre("input_bound: 100% of that is in train.py:5, in main (in a "
-                  "worker, calling load in PIL/Image.py)."));
+      ElementsAre("input_bound: 100% of that time is in train.py:5, in main "
+                  "(in a loader's worker, calling load in PIL/Image.py)."));
 }
 
 TEST(Sources, AThreadThatNeverWakesIsNotAwaited) {
@@ -182,22 +183,22 @@ TEST(Sources, AThreadThatNeverWakesIsNotAwaited) {
                   ThreadState::kSleeping}});
             script.Compute(40);
           })),
-      ElementsAre("outside_ops: 100% of that is in b.py:8, in produce (on "
+      ElementsAre("outside_ops: 100% of that time is in b.py:8, in produce (on "
                   "another thread, asleep)."));
 }
 
 TEST(Sources, AWaitForTheGilIsItsHolders) {
-  EXPECT_THAT(
-      Found(Train(1,
-                  [](Script& script, int, int) {
-                    script.Spend(60, "/me/train.py main 5", std::nullopt,
-                                 ThreadState::kGil,
-                                 {{Role::kThread, "/me/a.py parse 2"},
-                                  {Role::kWorker, "/me/b.py decode 8"}});
-                    script.Compute(40);
-                  })),
-      ElementsAre("outside_ops: 100% of that is in a.py:2, in parse (on "
-                  "another thread, holding the GIL)."));
+  EXPECT_THAT(Found(Train(1,
+                          [](Script& script, int, int) {
+                            script.Spend(
+                                60, "/me/train.py main 5", std::nullopt,
+                                ThreadState::kGil,
+                                {{Role::kThread, "/me/a.py parse 2"},
+                                 {Role::kWorker, "/me/b.py decode 8"}});
+                            script.Compute(40);
+                          })),
+              ElementsAre("outside_ops: 100% of that time is in a.py:2, in "
+                          "parse (on another thread, holding the GIL)."));
 }
 
 TEST(Sources, AStragglersLineIsTheOneThatItsPeersLack) {
@@ -210,7 +211,7 @@ TEST(Sources, AStragglersLineIsTheOneThatItsPeersLack) {
                     script.Meet(rank == 2 ? 1 : 16);
                   })),
       testing::Contains(
-          "straggler: 100% of the difference is in train.py:4, in main."));
+          "straggler: 100% of the extra time is in train.py:4, in main."));
 }
 
 TEST(Sources, AStragglersLineIsNotThatOfMostRanks) {
@@ -224,8 +225,8 @@ TEST(Sources, AStragglersLineIsNotThatOfMostRanks) {
             script.Compute(50);
             script.Meet(rank == 1 ? 1 : 91);
           })),
-      ElementsAre("straggler: 100% of the difference is in data.py:4, in load.",
-                  "input_bound: 100% of that is in data.py:3, in load."));
+      ElementsAre("straggler: 100% of the extra time is in data.py:4, in load.",
+                  "input_bound: 100% of that time is in data.py:3, in load."));
 }
 
 TEST(Sources, ASlowStepsLineIsTheOneThatOtherStepsLack) {
@@ -237,7 +238,7 @@ TEST(Sources, ASlowStepsLineIsTheOneThatOtherStepsLack) {
                     script.Compute(85);
                   })),
       ElementsAre(
-          "outlier_steps: 100% of their excess is in train.py:4, in main."));
+          "outlier_steps: 100% of the extra time is in train.py:4, in main."));
 }
 
 TEST(Sources, SlowPythonIsTheUsersOwn) {
@@ -249,8 +250,8 @@ TEST(Sources, SlowPythonIsTheUsersOwn) {
     }));
   };
   const std::string forward = "/me/net.py forward 12";
-  const auto found =
-      ElementsAre("slow_python: 100% of that is in net.py:12, in forward.");
+  const auto found = ElementsAre(
+      "slow_python: 100% of that time is in net.py:12, in forward.");
   EXPECT_THAT(with(12, forward, EventKind::kLayer), found);
   EXPECT_THAT(with(25, forward + ";/me/net.py <listcomp> 12", std::nullopt),
               found);
@@ -271,7 +272,8 @@ TEST(Sources, AnInstalledProgramIsOwnCode) {
                 "/e/bin/fit <module> 8;/e/site-packages/mine/cli.py main 3");
             script.Compute(40);
           })),
-      ElementsAre("outside_ops: 100% of that is in mine/cli.py:3, in main."));
+      ElementsAre(
+          "outside_ops: 100% of that time is in mine/cli.py:3, in main."));
 }
 
 TEST(Sources, AnIdleGpuIsTheWaitsFaultOnlyIfThatIsLong) {
@@ -285,8 +287,8 @@ TEST(Sources, AnIdleGpuIsTheWaitsFaultOnlyIfThatIsLong) {
   EXPECT_THAT(
       with_wait(40),
       ElementsAre(
-          "gpu_idle: The host waits for the GPU for 40.0 ms a step, and so "
-          "cannot work ahead. 100% of that is in train.py:8, in main."));
+          "gpu_idle: The CPU waits for the GPU for 40.0 ms per step, so it "
+          "cannot work ahead. 100% of that wait is in train.py:8, in main."));
   EXPECT_THAT(
       with_wait(5),
       ElementsAre(

@@ -294,7 +294,7 @@ TEST(UnevenRanks, TheSlowOneIsNamedAndGivesTheSplit) {
   const analysis::Run run = UnevenRun({0, 90, 0});
   ASSERT_THAT(KindsOf(run.summary.findings()), ElementsAre("slow_rank"));
   EXPECT_THAT(run.summary.findings(0).text(),
-              HasSubstr("rank 1 on node0 is input-bound"));
+              HasSubstr("rank 1 is input-bound"));
   EXPECT_THAT(run.summary.analysis().breakdown().input_seconds(), IsMs(90));
   EXPECT_THAT(report::ShortAnswer(run.summary).front(),
               HasSubstr("a step of 100 ms"));

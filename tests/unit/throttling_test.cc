@@ -51,7 +51,7 @@ GpuState Capped(double mhz, double watts) {
 void ExpectNoBlame(const GpuState& slow, const GpuState& usual,
                    const std::string& evidence) {
   const summary::Finding finding = TopFinding(WithSlowGpu(slow, usual));
-  EXPECT_THAT(finding.text(), HasSubstr("because of its compute."));
+  EXPECT_THAT(finding.text(), HasSubstr("because its compute is slow."));
   EXPECT_THAT(finding.evidence(), HasSubstr(evidence));
   EXPECT_FALSE(finding.has_throttled_gpu());
 }
@@ -62,8 +62,8 @@ TEST(Throttling, NamesTheHostAndTheGpu) {
             "Steady straggler: rank 2 on node2 keeps the others waiting, "
             "because its GPU 2 is throttled by heat.");
   EXPECT_THAT(finding.evidence(),
-              HasSubstr("computes at 1000 MHz in 8 samples, and the median one "
-                        "at 1300 MHz; it reaches 91 C."));
+              HasSubstr("runs at 1000 MHz (measured in 8 samples), while the "
+                        "others typically run at 1300 MHz; it reaches 91 C."));
   EXPECT_THAT(finding.advice(), HasSubstr("cooling"));
   EXPECT_EQ(finding.throttled_gpu().index(), 2);
 }
@@ -72,8 +72,8 @@ TEST(Throttling, FindsOneGpuAmongThoseOfAProcess) {
   SimulatedJob::Options options = WithSlowGpu(Hot(), Healthy());
   options.is_one_process = true;
   EXPECT_THAT(TopFinding(options).text(),
-              HasSubstr("rank 0 on node0 keeps the others waiting, because its "
-                        "GPU 2 is throttled by heat."));
+              HasSubstr("one GPU keeps the others waiting, because GPU 2 is "
+                        "throttled by heat."));
 }
 
 TEST(Throttling, ExplainsASlowRankWithoutCollectives) {
@@ -91,24 +91,28 @@ TEST(Throttling, BlamesAPowerCapThatSetsTheGpuApart) {
   const summary::Finding finding =
       TopFinding(WithSlowGpu(Capped(1000, 250), Capped(1300, 400)));
   EXPECT_THAT(finding.text(), HasSubstr("throttled by its power cap"));
-  EXPECT_THAT(finding.evidence(), HasSubstr("limit is 250 W, not 400 W"));
+  EXPECT_THAT(finding.evidence(),
+              HasSubstr("limit is 250 W, while theirs is 400 W"));
   EXPECT_TRUE(TopFinding(WithSlowGpu(Capped(1000, 400), Healthy()))
                   .has_throttled_gpu());
 }
 
 TEST(Throttling, DoesNotBlameThePowerCapThatPeersRunAtToo) {
-  ExpectNoBlame(Capped(1300, 400), Capped(1300, 400), "does not explain it.");
-  ExpectNoBlame(Capped(1000, 400), Capped(1300, 400), "Both run at their");
+  ExpectNoBlame(Capped(1300, 400), Capped(1300, 400),
+                "does not explain the delay.");
+  ExpectNoBlame(Capped(1000, 400), Capped(1300, 400),
+                "All of them run at their");
 }
 
 TEST(Throttling, DoesNotBlameAClockThatExplainsLittle) {
   GpuState warm = Hot();
   warm[trace::kGpuClock] = 1200;
-  ExpectNoBlame(warm, Healthy(), "although NVML reports throttling");
+  ExpectNoBlame(warm, Healthy(), "although the driver reports throttling");
 }
 
 TEST(Throttling, SaysWhatItCannotTell) {
-  ExpectNoBlame({{trace::kGpuClock, 1000}}, Healthy(), "NVML gives no reason");
+  ExpectNoBlame({{trace::kGpuClock, 1000}}, Healthy(),
+                "The driver gives no reason");
   ExpectNoBlame({}, Healthy(), "too few samples");
   ExpectNoBlame(Hot(), {}, "too few samples");
 }
