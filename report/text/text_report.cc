@@ -244,7 +244,7 @@ analysis::Lines LongAnswer(const summary::Summary& summary,
   analysis::Lines lines = {SplitText(summary)};
   AddGpuTotals(summary, lines);
   AddHardwareUse(summary, lines);
-  if (analysis.has_replay_error() && !analysis.has_no_prediction()) {
+  if (std::ranges::any_of(summary.findings(), &summary::Finding::predicted)) {
     lines.push_back(
         absl::StrCat("savings are predicted by simulating the recorded steps. "
                      "With nothing changed, that simulation is within ",

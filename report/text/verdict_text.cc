@@ -151,7 +151,9 @@ std::vector<std::string> UncheckedSentences(const summary::Summary& summary) {
 }
 
 bool NamesRanks(const summary::Summary& summary) {
-  return summary.ranks_size() != 1 || summary.ranks(0).rank() != 0;
+  return std::ranges::any_of(summary.ranks(), [](const summary::Rank& rank) {
+    return rank.rank() != 0;
+  });
 }
 
 }  // namespace tfprof::report

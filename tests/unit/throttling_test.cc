@@ -61,9 +61,10 @@ TEST(Throttling, NamesTheHostAndTheGpu) {
   EXPECT_EQ(finding.text(),
             "Steady straggler: rank 2 on node2 keeps the others waiting, "
             "because its GPU 2 is throttled by heat.");
-  EXPECT_THAT(finding.evidence(),
-              HasSubstr("runs at 1000 MHz (measured in 8 samples), while the "
-                        "others typically run at 1300 MHz; it reaches 91 C."));
+  EXPECT_THAT(
+      finding.evidence(),
+      HasSubstr("runs at 1000 MHz (measured in 8 samples), while the "
+                "others typically run at 1300 MHz. It heats up to 91 C."));
   EXPECT_THAT(finding.advice(), HasSubstr("cooling"));
   EXPECT_EQ(finding.throttled_gpu().index(), 2);
 }
