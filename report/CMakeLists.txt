@@ -5,8 +5,8 @@ file(READ page/page.css style)
 # A page at file:// may load no module, so each becomes a function that returns
 # its exports. A module imports only from those before it in this list.
 set(script "\"use strict\";\nconst modules = {};\n")
-foreach(module data dom chart rank_rows table time_view verdict grid heat_map breakdown timeline
-               memory flame_graph whole_job table_sections main)
+foreach(module data dom chart rank_rows table time_view gaps heading verdict grid heat_map
+               breakdown timeline memory flame_graph whole_job table_sections main)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/script/${module}.js)
   file(READ page/script/${module}.js text)
   string(REGEX MATCHALL "\nexport [a-z]+ [A-Za-z0-9_]+" exports "${text}")

@@ -6,11 +6,16 @@
 
 namespace tfprof::analysis {
 
-// How much of each rank is kept for the report's page, which stays below 10 MB.
+// How much of each rank is kept for the report's page, which stays below 10 MB
+// for a few thousand ranks.
 struct Detail {
+  static constexpr std::size_t kSegmentsOfPage = 200'000;
+
   std::size_t ranks;
   std::size_t columns = Share(64'000, 4, 2000);
-  std::size_t segments = Share(200'000, 8, 20'000);
+  // Fewer than 128 would hide the waits of ten steps. If that makes too many,
+  // the page draws only some of the ranks.
+  std::size_t segments = Share(kSegmentsOfPage, 128, 20'000);
   std::size_t marks = Share(24'000, 2, 2000);
   std::size_t memory_points = Share(16'000, 2, 400);
   // The page shows more of the ranks that findings name, so each keeps 500 for

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <vector>
@@ -11,8 +12,10 @@
 #include "absl/strings/str_replace.h"
 #include "analysis/digest/detail.h"
 #include "analysis/summary/summary_json.h"
+#include "analysis/wording/wording.h"
 #include "report/page/flame_data.h"
 #include "report/page/page_template.h"
+#include "report/text/verdict_text.h"
 
 namespace tfprof::report {
 namespace {
@@ -55,16 +58,33 @@ Json Cells(const analysis::Rank& rank, const Columns& columns, const Get& get) {
   return cells;
 }
 
+// Of a job with too many segments for the page, one rank in so many is drawn.
+std::size_t TimelineStride(const analysis::Profile& profile) {
+  constexpr std::size_t kMost = analysis::Detail::kSegmentsOfPage;
+  std::size_t segments = 0;
+  for (const analysis::Rank& rank : profile.ranks)
+    segments += rank.timeline.size();
+  // The page's rows hold a power of two of ranks, so each row gets one.
+  return std::bit_ceil((segments + kMost - 1) / kMost);
+}
+
 class RankWriter {
  public:
-  explicit RankWriter(const analysis::Profile& profile)
-      : detail_{profile.ranks.size()},
-        columns_(ColumnsOf(profile, detail_.columns)) {
-    for (const analysis::Rank& rank : profile.ranks)
+  explicit RankWriter(const analysis::Run& run)
+      : ranks_(run.profile.ranks),
+        stride_(TimelineStride(run.profile)),
+        detail_{ranks_.size() / stride_},
+        columns_(
+            ColumnsOf(run.profile, analysis::Detail{ranks_.size()}.columns)) {
+    for (const analysis::Rank& rank : ranks_)
       origin_ns_ = std::min(origin_ns_, rank.steps.front().time.start_ns);
+    for (const summary::Finding& finding : run.summary.findings()) {
+      if (finding.has_rank()) blamed_.push_back(finding.rank());
+    }
   }
 
   const Columns& columns() const { return columns_; }
+  std::size_t stride() const { return stride_; }
 
   Json Write(const analysis::Rank& rank) const {
     const auto in = [&](analysis::Phase phase) {
@@ -72,26 +92,28 @@ class RankWriter {
         return rank.has_split() ? step.phases[phase] : -1;
       });
     };
-    return {{"rank", rank.number},
-            {"host", rank.host},
-            {"step_ms",
-             Cells(rank, columns_,
-                   [](const analysis::Step& step) { return step.seconds(); })},
-            {"late_ms", Cells(rank, columns_,
-                              [](const analysis::Step& step) {
-                                return step.has_met_others ? step.late_seconds
-                                                           : -1;
-                              })},
-            {"input_ms", in(analysis::kInput)},
-            {"compute_ms", in(analysis::kCompute)},
-            {"communication_ms", in(analysis::kCommunication)},
-            {"python_ms", in(analysis::kPython)},
-            {"idle_ms", in(analysis::kIdle)},
-            {"start_us", Micros(rank.steps.front().time.start_ns)},
-            {"segments", Segments(rank)},
-            {"marks", Marks(rank)},
-            {"collectives", Collectives(rank)},
-            {"memory", Memory(rank)}};
+    Json entry = {
+        {"rank", rank.number},
+        {"host", rank.host},
+        {"step_ms",
+         Cells(rank, columns_,
+               [](const analysis::Step& step) { return step.seconds(); })},
+        {"late_ms", Cells(rank, columns_,
+                          [](const analysis::Step& step) {
+                            return step.has_met_others ? step.late_seconds : -1;
+                          })},
+        {"input_ms", in(analysis::kInput)},
+        {"compute_ms", in(analysis::kCompute)},
+        {"communication_ms", in(analysis::kCommunication)},
+        {"python_ms", in(analysis::kPython)},
+        {"idle_ms", in(analysis::kIdle)},
+        {"memory", Memory(rank)}};
+    if (!IsInTimeline(rank)) return entry;
+    entry.update({{"start_us", Micros(rank.steps.front().time.start_ns)},
+                  {"segments", Segments(rank)},
+                  {"marks", Marks(rank)},
+                  {"collectives", Collectives(rank)}});
+    return entry;
   }
 
   // Each stay on a rank has that rank, a start and an end. Of too many, the
@@ -114,6 +136,15 @@ class RankWriter {
   }
 
  private:
+  // The page shows a blamed rank among its neighbours.
+  bool IsInTimeline(const analysis::Rank& rank) const {
+    constexpr std::int64_t kNeighbours = 16;
+    return static_cast<std::size_t>(&rank - ranks_.data()) % stride_ == 0 ||
+           std::ranges::any_of(blamed_, [&](std::int64_t blamed) {
+             return std::abs(blamed - rank.number) <= kNeighbours;
+           });
+  }
+
   std::int64_t Micros(std::int64_t time_ns) const {
     return (time_ns - origin_ns_) / 1000;
   }
@@ -178,8 +209,11 @@ class RankWriter {
     return memory;
   }
 
+  const std::vector<analysis::Rank>& ranks_;
+  const std::size_t stride_;
   const analysis::Detail detail_;
   const Columns columns_;
+  std::vector<std::uint32_t> blamed_;
   std::int64_t origin_ns_ = INT64_MAX;
 };
 
@@ -187,17 +221,40 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+// What the page says in the same words and figures as the log.
+Json VerdictOf(const summary::Summary& summary) {
+  Json shares = Json::array();
+  for (const summary::Finding& finding : summary.findings())
+    shares.push_back(ShareLostTo(finding, summary.analysis().step_seconds()));
+  Json unchecked = Json::array();
+  for (const std::string& sentence : UncheckedSentences(summary))
+    unchecked.push_back(analysis::Capitalised(sentence));
+  return {{"split", analysis::Capitalised(SplitText(summary))},
+          {"shares", shares},
+          {"unchecked", unchecked}};
+}
+
+// Without what would add much for each rank, and is not shown.
+summary::Summary ShownOf(summary::Summary summary) {
+  summary.mutable_analysis();
+  for (summary::Rank& rank : *summary.mutable_ranks()) {
+    rank.clear_lost_by_cause();
+    if (!rank.gpu().unseen()) rank.clear_gpu();
+  }
+  return summary;
+}
+
 }  // namespace
 
-std::string ReportPage(const analysis::Run& run, const std::string& title) {
-  const RankWriter writer(run.profile);
-  summary::Summary summary = run.summary;
-  summary.mutable_analysis();
+std::string ReportPage(const analysis::Run& run, const std::string& run_name) {
+  const RankWriter writer(run);
   std::string data = absl::StrCat(
-      R"({"title":)", Dump(title), R"(,"columns":)", Dump(writer.columns()),
-      R"(,"critical_path":)", Dump(writer.CriticalPath(run.critical_path)),
-      R"(,"flames":)", FlameData(run), R"(,"summary":)",
-      analysis::ToJson(summary, false), R"(,"ranks":[)");
+      R"({"run":)", Dump(run_name), R"(,"verdict":)",
+      Dump(VerdictOf(run.summary)), R"(,"columns":)", Dump(writer.columns()),
+      R"(,"timeline_stride":)", writer.stride(), R"(,"critical_path":)",
+      Dump(writer.CriticalPath(run.critical_path)), R"(,"flames":)",
+      FlameData(run), R"(,"summary":)",
+      analysis::ToJson(ShownOf(run.summary), false), R"(,"ranks":[)");
   for (const analysis::Rank& rank : run.profile.ranks) {
     absl::StrAppend(&data, &rank == run.profile.ranks.data() ? "" : ",",
                     Dump(writer.Write(rank)));

@@ -7,8 +7,9 @@
 
 namespace tfprof::report {
 
-// report.html, which needs no other file and no network.
-std::string ReportPage(const analysis::Run& run, const std::string& title);
+// report.html, which needs no other file and no network. Its details give
+// `run_name`, the name of the run's folder.
+std::string ReportPage(const analysis::Run& run, const std::string& run_name);
 
 }  // namespace tfprof::report
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 
 import pytest
 from playwright.sync_api import expect
@@ -95,6 +94,7 @@ def make_data(count, slow_rank, steps=10):
     clock = {"method": "zmq", "offset_ns": -41_000, "drift_ppm": 1.5, "error_bound_ns": 9000}
     captured = {"steps": steps, "events": 5000, "lost_events": 0, "mean_step_seconds": 0.11}
     captured |= {"framework": "pytorch", "capture_path": "record_function"}
+    captured |= {"stack_samples": 100, "dropped_stack_samples": 0}
     finding = {
         "kind": "straggler",
         "rank": slow_rank,
@@ -102,11 +102,13 @@ def make_data(count, slow_rank, steps=10):
         "predicted": True,
         "seconds_lost_per_step": 0.03,
         "text": f"Rank {slow_rank} is late because of its input.",
+        "source": {"file": "/home/me/data.py", "line": 41, "function": "decode"},
         "evidence": IMAGE_NAME,
         "advice": "Check its loader.",
     }
     return {
-        "title": SCRIPT_NAME,
+        "run": SCRIPT_NAME,
+        "verdict": {"split": "A step cannot be broken down.", "shares": [30 / 110], "unchecked": []},
         "columns": [[10 + step, 10 + step] for step in range(steps)],
         "ranks": ranks,
         "critical_path": [[slow_rank, 0, steps * 110_000]],
@@ -121,11 +123,11 @@ def make_data(count, slow_rank, steps=10):
                 }
                 for point in range(1, 51)
             ],
-            "job": "4711",
+            "job": "slurm-4711.0",
             "complete": True,
             "steps": {"first": 10, "last": 9 + steps},
-            "warnings": [IMAGE_NAME],
-            "notes": [],
+            "warnings": [],
+            "notes": [IMAGE_NAME],
             "hosts": [{"name": one["host"], "clock": clock} for one in ranks[::8]],
             "ranks": [
                 captured
@@ -191,10 +193,74 @@ def hover(canvas, x, y):
     canvas.page.mouse.move(box["x"] + x, box["y"] + y)
 
 
+def assert_opens_with_the_answer(page, text):
+    answer = page.locator("section").first.locator("article").first
+    for part in (text, "30 ms", "27% of the time", "110 ms → 80 ms", "data.py:41", "Check its"):
+        expect(answer).to_contain_text(part)
+    box = answer.bounding_box()
+    assert box["y"] + box["height"] < page.viewport_size["height"] / 2
+
+
+def test_a_job_of_one_rank_is_told_of_no_rank_or_host(show):
+    data = make_data(1, slow_rank=0)
+    data["summary"]["findings"][0]["text"] = "Training waits for data."
+    data["summary"]["step_times"] = [
+        entry | {"spread_seconds": 0} for entry in data["summary"]["step_times"]
+    ]
+    data["summary"]["ranks"][0]["grid_row"] = data["ranks"][0]["late_ms"] = None
+    data["summary"]["analysis"]["breakdown"] = split(35, 0)
+    page = show(data)
+    assert_opens_with_the_answer(page, "Training waits for data.")
+    expect(page.locator("h1")).to_have_text("Steps 10–19 of Slurm job 4711.0")
+    text = page.locator("body").inner_text().lower()
+    assert ("rank" in text, "node0" in text) == (False, False)
+
+
+def set_in(*path):
+    """The last item is the value."""
+
+    def change(data):
+        for key in path[:-2]:
+            data = data[key]
+        data[path[-2]] = path[-1]
+
+    return change
+
+
+GAPS = {
+    "Incomplete: 1 warning": set_in("summary", "warnings", ["rank 9: no steps arrived."]),
+    "Incomplete: data lost": set_in("summary", "complete", False),
+    "Incomplete: events lost": set_in("summary", "ranks", 3, "lost_events", 7),
+    "Incomplete: GPU not seen": set_in("summary", "ranks", 3, "gpu", {"unseen": True}),
+    "Limited: no breakdown": set_in("summary", "ranks", 3, "breakdown", None),
+    "Limited: not all ranks": lambda data: (data["ranks"].pop(3), data["summary"]["ranks"].pop(3)),
+    "Limited: no steps": set_in("summary", "analysis", "step_seconds", 0),
+    "Limited: no Python samples": set_in("summary", "ranks", 3, "stack_samples", 0),
+    "Limited: Python samples dropped": set_in("summary", "ranks", 3, "dropped_stack_samples", 50),
+    "Limited: clocks not aligned": set_in("summary", "hosts", 1, "clock", None),
+    "Limited: not all steps compared": set_in(
+        "summary", "analysis", "replayed_steps", {"first": 12, "last": 15}
+    ),
+    "Limited: some checks not made": set_in("verdict", "unchecked", ["Leaks were not checked."]),
+}
+
+
+def test_only_a_run_that_lacks_nothing_is_headed_complete(show):
+    page = show(make_data(16, slow_rank=2))
+    expect(page.locator("header .status")).to_contain_text("Complete")
+    assert page.locator("#gaps").count() == 0
+    for status, change in GAPS.items():
+        data = make_data(16, slow_rank=2)
+        change(data)
+        page = show(data)
+        expect(page.locator("header .status")).to_have_text(status)
+        expect(page.locator("#gaps li")).to_have_count(1)
+
+
 def test_names_stay_text_and_tables_sort_filter_and_page(show):
     page = show(make_data(4, slow_rank=2))
     expect(page.locator("#ops td.name")).to_have_text([SCRIPT_NAME, IMAGE_NAME, "MatMul"])
-    expect(page.locator("h1")).to_have_text(SCRIPT_NAME)
+    expect(page.locator("#details code")).to_have_text(SCRIPT_NAME)
     expect(page.locator("#findings")).to_contain_text(IMAGE_NAME)
     assert page.locator("img, main script").count() == 0
 
@@ -212,7 +278,7 @@ def test_names_stay_text_and_tables_sort_filter_and_page(show):
 def test_the_timeline_zooms_and_pans(show):
     page = show(make_data(4, slow_rank=2))
     visible, canvas = page.locator("#timeline-range"), page.locator("#timeline canvas")
-    whole = "0.00 s to 1.10 s (1.1 s)"
+    whole = "0 ms to 1,100 ms (1,100 ms)"
     expect(visible).to_have_text(whole)
     page.get_by_text("Zoom in").click()
     expect(visible).to_have_text("275 ms to 825 ms (550 ms)")
@@ -235,7 +301,7 @@ def test_the_whole_job_names_the_rank_of_its_worst_moment(show):
     chart = page.locator("#whole-job canvas")
     wait_for_charts(page)
     hover(chart, chart.bounding_box()["width"] - 20, 50)
-    expect(page.get_by_text("Slowest: rank 2, 9")).to_be_visible()
+    expect(page.get_by_text("Slowest: rank 2, 9,000 ms")).to_be_visible()
 
 
 def test_charts_follow_the_colour_scheme(show):
@@ -252,6 +318,7 @@ def test_charts_follow_the_colour_scheme(show):
 def test_one_slow_rank_stands_out_among_1024(show):
     page = show(make_data(1024, slow_rank=700))
     wait_for_charts(page)
+    assert_opens_with_the_answer(page, "Rank 700 is late")
     assert page.evaluate("document.body.scrollHeight") < 7000
     heat_map = page.locator("#heat-map")
     expect(heat_map).to_contain_text("worst of 8 ranks")
@@ -263,12 +330,12 @@ def test_one_slow_rank_stands_out_among_1024(show):
     expect(heat_map).not_to_contain_text("worst of")
 
 
-def test_a_profile_without_content_says_so(show):
+def test_empty_sections_take_no_room(show):
     data = make_data(0, slow_rank=None, steps=0)
-    data["summary"] |= {"findings": [], "steps": None, "complete": False, "step_times": []}
+    data["summary"] |= {"findings": [], "steps": None, "notes": [], "step_times": []}
     data["summary"]["analysis"] |= {"layers": [], "ops": [], "kernels": [], "breakdown": None}
     page = show(data)
-    for section in [*CHARTS, "#layers", "#ops", "#kernels", "#details"]:
-        expect(page.locator(section)).to_contain_text(re.compile("has no|was not recorded"))
-    expect(page.locator("#overview")).to_contain_text("Incomplete")
-    assert page.locator("canvas, table").count() == 0
+    expect(page.locator("header .status")).to_have_text("Incomplete: no ranks")
+    expect(page.locator("#findings")).to_contain_text("Nothing was recorded.")
+    expect(page.locator("nav a")).to_have_text(["Findings", "Missing", "Details"])
+    assert page.locator("section").count() == 3

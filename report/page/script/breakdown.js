@@ -7,9 +7,11 @@ import { RankChart, rankPicker, rowRank } from "./rank_rows.js";
 export function breakdown() {
   const timed = ranks.filter((one) => one.breakdown);
   const longest = most(timed, (one) => stepTotal(one.breakdown));
-  if (!(longest > 0)) return [note("Where the steps' time goes was not recorded.")];
+  // The overview has the same bar for a single rank.
+  if (!(longest > 0) || ranks.length < 2) return [];
   // Ranks in lockstep have equal steps. The worst is the one that is busy while the others wait.
   const ownTime = ({ breakdown: step }) => (step ? stepTotal(step) - step.waiting_seconds : -1);
+  const waits = timed.some((one) => one.breakdown.waiting_seconds > 0);
   const chart = new RankChart("Each rank's mean step, by phase", paint, describe);
 
   function paint() {
@@ -35,9 +37,13 @@ export function breakdown() {
     return [rankName(one), ...parts.map(([label, , seconds]) => `${label}: ${duration(seconds)}`)];
   }
 
+  // Only the parts that some rank has are in the legend.
+  const seen = new Map(timed.flatMap((one) => stepParts(one.breakdown).filter((part) => part[2] > longest / 1000)
+    .map(([label, name]) => [name, name === "communication" && waits ? "Transfer" : label])));
   return [
-    note("Each rank's mean step. The rank that waits least is the one that the others wait for."),
-    el("div.bar", legend(stepParts(timed[0].breakdown)), rankPicker()),
+    note("This is each rank's average step. The rank that waits least is the one that the others wait for."),
+    el("div.bar", legend(stepParts(timed[0].breakdown).filter(([, name]) => seen.has(name))
+      .map(([, name]) => [seen.get(name), name])), rankPicker()),
     chart.canvas, chart.caption,
   ];
 }

@@ -108,7 +108,7 @@ export class Chart {
   timeAxis(from, to) {
     const step = roundStep(((to - from) * 110) / this.plot);
     for (const at of ticks(from, to, step)) {
-      this.tick(moment(at, step, to), LEFT + ((at - from) / (to - from)) * this.plot);
+      this.tick(moment(at, step), LEFT + ((at - from) / (to - from)) * this.plot);
     }
   }
 }

@@ -19,10 +19,13 @@ for (const one of [...summary.ranks, ...data.ranks]) {
   merged.set(one.rank, { ...known, ...one, lateness: sum(one.late_ms ?? []) });
 }
 export const ranks = [...merged.values()].sort((a, b) => a.rank - b.rank);
+// Only several ranks, or several hosts, need to be told apart by name.
+export const namesRanks = ranks.length !== 1 || ranks[0].rank !== 0;
+export const namesHosts = new Set(ranks.map((one) => one.host)).size > 1;
 
 // Each phase is a label and the name of its colour in the style sheet.
 export const PHASES = [
-  ["Input", "input"], ["Compute", "compute"], ["Exposed communication", "communication"],
+  ["Input", "input"], ["Compute", "compute"], ["Communication", "communication"],
   ["Idle", "idle"], ["Garbage collection", "collection"], ["Compilation", "compilation"],
   ["Python", "python"], ["Evaluation", "evaluation"], ["Checkpoint", "checkpoint"],
   ["Outside any step", "outside"],
@@ -37,7 +40,7 @@ export function stepParts(step) {
     [...PHASES[0], step.input_seconds],
     [...PHASES[1], step.compute_seconds],
     ["Waiting for other ranks", "waiting", step.waiting_seconds],
-    ["Exposed transfer", "communication", transfer],
+    [step.waiting_seconds ? "Transfer" : "Communication", "communication", transfer],
     [...PHASES[5], step.compilation_seconds],
     [...PHASES[4], step.garbage_collection_seconds],
     [...PHASES[6], step.python_seconds],

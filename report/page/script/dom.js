@@ -1,5 +1,5 @@
 // Builds elements and formats values. Strings always become text nodes, never markup.
-import { clamp } from "./data.js";
+import { clamp, namesHosts, namesRanks } from "./data.js";
 
 export function el(kind, ...children) {
   const [tag, ...classes] = kind.split(".");
@@ -36,19 +36,34 @@ export function flops(x) {
   return `${x < 1 ? amount(x) : rounded(x / 1000 ** power)} ${PREFIXES[power]}FLOP`;
 }
 export const flopRate = (x) => `${flops(x)}/s`;
-export const rankName = (one) => `Rank ${one.rank} on ${one.host}`;
+export const rankName = (one) =>
+  (namesRanks ? `Rank ${one.rank}${namesHosts ? ` on ${one.host}` : ""}` : "The job");
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// What stands between backticks becomes code.
+export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+
+// ["0–3", 8] for the numbers 0, 1, 2, 3 and 8.
+export function rangesOf(numbers) {
+  const runs = [];
+  for (const number of numbers) {
+    if (runs.at(-1)?.[1] === number - 1) runs.at(-1)[1] = number;
+    else runs.push([number, number]);
+  }
+  return runs.map(([first, last]) => (first === last ? first : `${first}–${last}`));
+}
+
 export const stepsName = (first, last) =>
   (first === last ? `step ${first}` : `steps ${first}–${last}`);
-const timeUnit = (s) => (s >= 1 ? [1, "s"] : s >= 1e-3 ? [1e-3, "ms"] : [1e-6, "µs"]);
 
+// As in the log, all times are in milliseconds.
 export function duration(seconds) {
-  const [size, unit] = timeUnit(Math.abs(seconds));
-  return seconds ? `${rounded(seconds / size)} ${unit}` : "0";
+  const ms = Math.round(seconds * 1e7) / 1e4 || 0;
+  return `${Math.abs(ms) < 1 ? smallFormat.format(ms) : rounded(ms)} ms`;
 }
 
 // A moment, with enough digits to tell it from one `resolution` seconds away.
-export function moment(seconds, resolution, largest) {
-  const [size, unit] = timeUnit(largest);
-  const digits = clamp(Math.ceil(-Math.log10(resolution / size) - 1e-9), 0, 9);
-  return `${(seconds / size).toFixed(digits)} ${unit}`;
+export function moment(seconds, resolution) {
+  const digits = clamp(Math.ceil(-Math.log10(resolution * 1e3) - 1e-9), 0, 9);
+  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return `${(seconds * 1e3).toLocaleString("en", options)} ms`;
 }

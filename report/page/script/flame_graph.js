@@ -1,10 +1,10 @@
 // The sampled Python stacks of one rank, or of what it does and its peers do not.
-import { analysis, data, ranks, summary } from "./data.js";
+import { analysis, data, namesRanks, ranks, summary } from "./data.js";
 import { button, count, duration, el, legend, note, percent, plural, rankName, select }
   from "./dom.js";
 
 const ROLES = ["Training thread", "Other threads", "Worker processes"];
-const VIEWS = ["This rank", "Its excess over its peers"];
+const VIEWS = ["This rank", "What it does more than the others"];
 const KINDS = {
   own: ["Your code", "flame-own"], library: ["Libraries", "flame-library"],
   state: ["Not running", "flame-state"],
@@ -27,7 +27,7 @@ function readFrames({ lines, stacks }) {
 
 export function flameGraph() {
   const sampled = data.flames?.ranks ?? [];
-  if (!sampled.length) return [note("This profile has no samples of Python's stacks.")];
+  if (!sampled.length) return [];
   const frames = readFrames(data.flames);
   const byNumber = new Map(ranks.map((one) => [one.rank, one]));
   const rankOf = (entry) => byNumber.get(entry.rank);
@@ -99,10 +99,10 @@ export function flameGraph() {
   }
 
   let root;
-  const perStep = analysis.step_seconds > 0 ? " a step" : "";
+  const perStep = analysis.step_seconds > 0 ? " per step" : "";
   function box(node, whole, children) {
     const title = [node.label, `${duration(node.own)}${perStep}`,
-      view.selectedIndex ? `${duration(node.usual)} on its peers` : `${percent(node.own / root.own)} of all`];
+      view.selectedIndex ? `${duration(node.usual)} on the other ranks` : `${percent(node.own / root.own)} of all`];
     return el("div.flame", { style: `width: ${(100 * node.width) / whole}%` },
       el(`button.${KINDS[node.kind][1]}`, { title: title.join("\n"), onclick: () => draw(node) },
         `${node.label} `, el("span", duration(node.width))),
@@ -124,16 +124,18 @@ export function flameGraph() {
     let shown = subtree(top, top.width, top.width * LEAST_SHARE);
     for (let node = top.parent; node; node = node.parent) shown = box(node, node.width, [shown]);
     graph.replaceChildren(root.width > 0 ? shown : note(view.selectedIndex
-      ? "These threads do nothing that their peers do not." : "No such thread was seen at work."));
+      ? "These threads do nothing that those of the other ranks do not." : "No such thread was seen at work."));
     const { stack_samples: taken, dropped_stack_samples: dropped } = rankOf(entry);
-    caption.textContent = `${plural(taken, "sample")} of this rank, and ${count(dropped)} dropped. `
-      + "Callers are above what they call; choose a frame to widen it. Times add up over threads, "
-      + "and those other than the training thread count only while they are not idle.";
+    caption.textContent = `This comes from ${plural(taken, "sample")} of Python's stack`
+      + `${dropped ? `; ${count(dropped)} more were dropped` : ""}. `
+      + "Each function stands above those that it calls. Click one to widen it. The times of several "
+      + "threads are added up, and only the training thread's idle time is counted.";
   }
 
   reset();
   return [
-    el("div.bar", el("label", "Rank ", rank), el("label", "Threads ", role), el("label", "Show ", view),
+    el("div.bar", namesRanks && el("label", "Rank ", rank), el("label", "Threads ", role),
+      sampled.length > 1 && el("label", "Show ", view),
       el("label", folds, " Fold libraries"), el("span.push", back)),
     graph, legend(Object.values(KINDS)), caption,
   ];

@@ -6,8 +6,8 @@ import { gridChart } from "./grid.js";
 import { RankChart, rankPicker } from "./rank_rows.js";
 
 const MEASURES = [
-  ["Lateness at collectives", "late_ms"], ["Step time", "step_ms"], ["Input", "input_ms"],
-  ["Compute", "compute_ms"], ["Exposed communication", "communication_ms"],
+  ["Keeping others waiting", "late_ms"], ["Step time", "step_ms"], ["Input", "input_ms"],
+  ["Compute", "compute_ms"], ["Communication", "communication_ms"],
   ["Python", "python_ms"], ["Idle", "idle_ms"],
 ];
 
@@ -23,8 +23,8 @@ function rampShades(length) {
 
 export function heatMap() {
   const { columns } = data;
-  const measures = MEASURES.filter(([, key]) => ranks.some((r) => r[key]?.some((x) => x != null)));
-  if (!columns.length || !measures.length) return [note("This profile has no steps.")];
+  const measures = MEASURES.filter(([, key]) => ranks.some((r) => r[key]?.some((x) => x > 0)));
+  if (!columns.length || !measures.length) return [];
   const chart = new RankChart("Heat map of ranks and steps", paint, describe);
   const picker = select(measures.map(([label]) => label), () => chart.redraw());
   const anyLate = ranks.some((one) => one.late_ms?.some((x) => x > 0));
@@ -101,12 +101,14 @@ export function heatMap() {
   }
 
   return [
-    note("Every rank in every step. A slow rank shows as a row, and a slow step as a column."),
+    note(ranks.length > 1
+      ? "Each cell is one step of one rank. A slow rank shows as a row, and a slow step as a column."
+      : "Each cell is one step, so a slow step stands out by its colour."),
     el("div.bar", el("label", "Measure ", picker), el("div.ramp", ramp, scale), rankPicker()),
     chart.canvas, chart.caption,
     ...(grid ? [
       el("h3", "The job's grid"),
-      note(`Each rank's mean, with a row for each ${analysis.grid_rows === "stage"
+      note(`This is each rank's average, with a row for each ${analysis.grid_rows === "stage"
         ? "stage of the pipeline" : "innermost group"}. A slow ${analysis.grid_rows} shows as a row.`),
       grid.canvas,
     ] : []),

@@ -1,7 +1,8 @@
-// Fills in the sections.
-import { data } from "./data.js";
+// Fills in the sections, and removes those that have nothing to show.
 import { el } from "./dom.js";
 import { tooltip } from "./chart.js";
+import { gapList, noteList } from "./gaps.js";
+import { heading } from "./heading.js";
 import { findings, overview } from "./verdict.js";
 import { heatMap } from "./heat_map.js";
 import { breakdown } from "./breakdown.js";
@@ -12,21 +13,26 @@ import { wholeJob } from "./whole_job.js";
 import { collectives, details, products, timeTable } from "./table_sections.js";
 
 const SECTIONS = {
-  overview, findings, "heat-map": heatMap, breakdown, timeline, memory, "whole-job": wholeJob,
-  python: flameGraph, collectives, layers: timeTable, ops: timeTable, kernels: timeTable,
-  products, details,
+  heading, findings, overview, gaps: gapList, notes: noteList, "heat-map": heatMap, breakdown,
+  timeline, memory, "whole-job": wholeJob, python: flameGraph, collectives, layers: timeTable,
+  ops: timeTable, kernels: timeTable, products, details,
 };
 
-document.title = `${data.title} · tfprof`;
-addEventListener("scroll", () => (tooltip.hidden = true));
-for (const section of document.querySelectorAll("section")) {
-  const name = section.querySelector("h2")?.textContent ?? "Overview";
-  document.querySelector("nav").append(el("a", { href: `#${section.id}` }, name));
+function contentOf(id) {
   try {
-    section.append(...SECTIONS[section.id](section.id));
+    return SECTIONS[id](id).filter(Boolean);
   } catch (error) {
     // One broken section should not cost the reader the others.
-    section.append(el("p.alert", `This section could not be drawn: ${error.message}`));
     console.error(error);
+    return [el("p.alert", `This section could not be drawn: ${error.message}`)];
   }
+}
+
+addEventListener("scroll", () => (tooltip.hidden = true));
+for (const section of document.querySelectorAll("header, section")) {
+  const name = section.getAttribute("aria-label") ?? section.querySelector("h2")?.textContent;
+  const content = contentOf(section.id);
+  if (!content.length) section.remove();
+  else if (name) document.querySelector("nav").append(el("a", { href: `#${section.id}` }, name));
+  section.append(...content);
 }

@@ -1,5 +1,5 @@
 // Memory over time, one line for each rank, and what holds it at its peak.
-import { analysis, clamp, least, most, ranks, worst } from "./data.js";
+import { analysis, clamp, least, most, namesRanks, ranks, worst } from "./data.js";
 import { count, duration, el, legend, megabytes, note, percent, rankName, select } from "./dom.js";
 import { Chart, LEFT, roundStep, ticks } from "./chart.js";
 import { table } from "./table.js";
@@ -17,9 +17,9 @@ function holderTable(peak) {
   const rows = [
     ...rowsOf("line", peak.lines), ...rowsOf("layer", peak.layers), ...rowsOf("op", peak.ops)];
   return [
-    note(`${sizeText(peak.bytes)} on rank ${peak.rank}${peak.step ? ` in step ${peak.step}` : ""}, `
-      + (peak.out_of_memory ? "as memory ran out. " : "the highest peak of any rank. ")
-      + (peak.older_bytes ? `Of that, ${sizeText(peak.older_bytes)} are older than the window. ` : "")
+    note(`${peak.out_of_memory ? "Memory ran out at" : "The highest peak was"} ${sizeText(peak.bytes)}`
+      + `${namesRanks ? ` on rank ${peak.rank}` : ""}${peak.step ? ` in step ${peak.step}` : ""}. `
+      + (peak.older_bytes ? `Of that, ${sizeText(peak.older_bytes)} were allocated before the profiled steps. ` : "")
       + "Lines, layers and ops each divide the same memory, by where it was allocated."),
     table("holders", rows, [
       ["Holder", "name"], ["By", "by"], ["Size", "bytes", sizeText], ["Share", "share", percent],
@@ -43,7 +43,7 @@ function memoryOverTime() {
   const all = ranks.flatMap((one) => one.memory.filter(({ points }) => points.length)
     .map(({ name, points }) => ({ one, name, points, growth: points.at(-1)[1] - points[0][1] })))
     .sort((a, b) => b.growth - a.growth);
-  if (!all.length) return [note("This profile has no memory samples.")];
+  if (!all.length) return [];
   const chart = new Chart("Memory over time", paint, describe);
   const names = [...new Set(all.map((line) => line.name))];
   const picker = select(names, () => chart.redraw());
@@ -73,8 +73,8 @@ function memoryOverTime() {
     for (const line of lines.slice(top.length)) stroke(line, "muted", 1, faint);
     for (let i = top.length - 1; i >= 0; i--) stroke(top[i], LINE_COLOURS[i], i ? 1.5 : 2.5);
     key.replaceChildren(legend(top.map(({ one, growth }, i) =>
-      [`Rank ${one.rank}: ends ${megabytes(Math.abs(growth))} ${growth < 0 ? "lower" : "higher"}`,
-        LINE_COLOURS[i]])));
+      [`${namesRanks ? `Rank ${one.rank}` : "It"} ends ${!growth ? "where it began"
+        : `${megabytes(Math.abs(growth))} ${growth < 0 ? "lower" : "higher"}`}`, LINE_COLOURS[i]])));
     if (lines.length > top.length) key.append(note("The ranks that grow most are in colour."));
   }
 

@@ -1,5 +1,5 @@
 // Which ranks the charts show, and how they share rows when there are more ranks than pixels.
-import { clamp, named, ranks, worst } from "./data.js";
+import { clamp, named, namesRanks, ranks, worst } from "./data.js";
 import { button, el, note } from "./dom.js";
 import { Chart, LEFT } from "./chart.js";
 
@@ -70,11 +70,11 @@ export class RankChart extends Chart {
     this.barHeight = this.rowHeight - (this.rowHeight >= 20 ? 3 : this.rowHeight >= 7 ? 1 : 0);
     this.begin(this.rowTop(this.groups.length));
     this.caption.textContent = [
-      shown.some((one) => named.has(one.rank)) && "▸ marks a rank that a finding names.",
+      namesRanks && shown.some((one) => named.has(one.rank)) && "▸ marks a rank that a finding names.",
       share > 1 && `Each row shows the worst of ${share} ranks.`,
       shown.length > NEIGHBOURS && "Double-click a row to go to its ranks.",
     ].filter(Boolean).join(" ");
-    this.labelRows();
+    if (namesRanks) this.labelRows();
   }
 
   rowTop(row) { return this.top + row * this.rowHeight; }

@@ -3,8 +3,10 @@ import { button, count, el } from "./dom.js";
 
 const PAGE_ROWS = 12;
 
-// A column is [heading, key, format]. A column with a format holds numbers.
-export function table(what, rows, columns, sortKey = null) {
+// A column is [heading, key, format]. A column with a format holds numbers. A column that is
+// false, or that has no value in any row, is left out.
+export function table(what, rows, candidates, sortKey = null) {
+  const columns = candidates.filter((column) => column && rows.some((row) => (row[column[1]] ?? "") !== ""));
   let descending = true;
   let first = 0;
   const body = el("tbody");
@@ -62,6 +64,6 @@ export function table(what, rows, columns, sortKey = null) {
 
   show(0);
   return el("div",
-    el("div.bar", filter, status, rows.length > PAGE_ROWS && [previous, next]),
+    rows.length > PAGE_ROWS && el("div.bar", filter, status, previous, next),
     el("div.scroll", el("table", el("thead", el("tr", headings)), body)));
 }

@@ -1,11 +1,14 @@
 // Time by layer, op, kernel and product, and the details of the capture.
-import { analysis, ranks, summary } from "./data.js";
-import { amount, count, duration, el, flopRate, flops, megabytes, note, peakShare } from "./dom.js";
+import { analysis, data, namesHosts, namesRanks, ranks, summary } from "./data.js";
+import { amount, count, duration, el, flopRate, flops, megabytes, note, peakShare, rangesOf }
+  from "./dom.js";
 import { table } from "./table.js";
+
+const PER_STEP = analysis.step_seconds > 0 ? "Figures are for an average step. " : "";
 
 export function timeTable(what) {
   const rows = analysis[what];
-  if (!rows.length) return [note(`This profile has no ${what}.`)];
+  if (!rows.length) return [];
   const passes = rows.some((row) => row.backward_seconds);
   const columns = [
     ["Name", "name"], ["Device", "device"], ["Thread", "thread"],
@@ -20,10 +23,10 @@ export function timeTable(what) {
       ["Least", "least_seconds", duration], ["Most", "most_seconds", duration],
       ["Slowest rank", "slowest_rank", String],
     ] : []),
-  ].filter(Boolean);
+  ];
   return [
-    note("Per step. Self time leaves out what is nested inside." + (ranks.length > 1
-      ? " Times are means over ranks; Least and Most are the quickest and slowest rank's self time."
+    note(`${PER_STEP}Total includes all that runs inside a row, and Self leaves out what has its own row.` + (ranks.length > 1
+      ? " Least and Most are the Self times of the quickest and the slowest rank."
       : "")),
     table(what, rows, columns, "self_seconds"),
   ];
@@ -32,11 +35,11 @@ export function timeTable(what) {
 export function products() {
   const rows = analysis.products.map((row) => ({ ...row, name: row.layer ?? row.op }));
   const what = analysis.flops_per_step == null
-    ? "The step's FLOPs are not counted" : "There is no share of the GPU's peak";
-  const lack = analysis.no_utilisation && note(`${what}, as ${analysis.no_utilisation}.`);
-  if (!rows.length) return [lack || note("This profile has no products with known shapes.")];
+    ? "The step's FLOPs are not counted" : "The rates cannot be compared with the GPU's peak speed";
+  const lack = analysis.no_utilisation && note(`${what}, because ${analysis.no_utilisation}.`);
+  if (!rows.length) return [];
   return [
-    note("Matrix products, convolutions and attention by shape, per step."),
+    note(`${PER_STEP}Each row is one shape of matrix product, convolution or attention.`),
     lack,
     table("products", rows, [
       ["Shape", "shape"], ["Type", "type"], ["Device", "device"], ["Calls", "calls", amount],
@@ -44,59 +47,49 @@ export function products() {
       ["Rate", "flops_per_second", flopRate],
       rows.some((row) => row.share_of_peak) && ["Of peak", "share_of_peak", peakShare],
       ["Longest in", "name"],
-    ].filter(Boolean), "seconds"),
-  ].filter(Boolean);
+    ], "seconds"),
+  ];
 }
 
 // "0–3, 8" for a group, and "0 → 1" for a send.
-function ranksName({ op, ranks: members }) {
-  if (op === "send" && members.length === 2) return members.join(" → ");
-  const runs = [];
-  for (const rank of members) {
-    if (runs.at(-1)?.[1] === rank - 1) runs.at(-1)[1] = rank;
-    else runs.push([rank, rank]);
-  }
-  return runs.map(([first, last]) => (first === last ? first : `${first}–${last}`)).join(", ");
-}
+const ranksName = ({ op, ranks: members }) =>
+  (op === "send" && members.length === 2 ? members.join(" → ") : rangesOf(members).join(", "));
 
 export function collectives() {
   const rows = analysis.collectives.map((row) => ({ ...row, members: ranksName(row) }));
-  if (!rows.length) return [note("This profile has no collectives.")];
+  if (!rows.length) return [];
   const size = (bytes) => (bytes < 1e3 ? `${count(bytes)} B` : megabytes(bytes / 1e6));
   return [
-    note("Per step, and as means over a group's ranks. A call waits until the last rank has " +
-      "arrived, and then transfers. Either may be hidden behind compute."),
+    note(`${PER_STEP}A call waits until the last member of its group has arrived, and then transfers its data. `
+      + "Both can overlap with compute."),
     table("collectives", rows, [
-      ["Op", "op"], ["Ranks", "members"], ["Group", "group"], ["Bytes a call", "bytes", size],
+      ["Op", "op"], namesRanks && ["Ranks", "members"], ["Group", "group"], ["Size of each", "bytes", size],
       ["Calls", "calls", amount], ["Waiting", "waiting_seconds", duration],
       ["Transfer", "transfer_seconds", duration],
       ["Bus bandwidth", "bus_bytes_per_second", (rate) => `${size(rate)}/s`],
-      ["Awaited most", "last_rank", (rank) => `rank ${rank}`],
+      namesRanks && ["Waited for most", "last_rank", (rank) => `rank ${rank}`],
     ], "waiting_seconds"),
   ];
 }
 
 export function details() {
-  const list = (heading, kind, lines) =>
-    lines.length ? [el("h3", heading), el(kind, lines.map((line) => el("li", line)))] : [];
   const nanoseconds = (ns) => duration(ns / 1e9);
   const clocks = summary.hosts.map(({ name, clock }) => ({ host: name, ...clock }));
   return [
-    ...list("Warnings", "ul.alert", summary.warnings),
-    ...list("Notes", "ul", summary.notes),
-    el("h3", "Clocks"),
-    clocks.some((clock) => clock.method) ? table("hosts", clocks, [
-      ["Host", "host"], ["Method", "method"], ["Offset", "offset_ns", nanoseconds],
-      ["Drift", "drift_ppm", (ppm) => `${count(ppm)} ppm`],
-      ["Error bound", "error_bound_ns", nanoseconds],
-    ]) : note("This profile has no clock measurements, so each host keeps its own clock."),
-    el("h3", "Completeness"),
-    summary.ranks.length ? table("ranks", summary.ranks, [
-      ["Rank", "rank", String], ["Host", "host"], ["Framework", "framework"],
-      ["Capture path", "capture_path"], ["Steps", "steps", count],
-      ["Mean step", "mean_step_seconds", duration], ["Events", "events", count],
+    note(["This page is of the run ", el("code", data.run), "."]),
+    summary.ranks.length > 0 && table("ranks", summary.ranks, [
+      namesRanks && ["Rank", "rank", String], namesHosts && ["Host", "host"],
+      ["Framework", "framework"], ["Capture path", "capture_path"], ["Steps", "steps", count],
+      ["Average step", "mean_step_seconds", duration], ["Events", "events", count],
       ["Lost events", "lost_events", count],
-    ], summary.ranks.some((one) => one.lost_events) ? "lost_events" : null)
-      : note("No rank was recorded."),
+    ], summary.ranks.some((one) => one.lost_events) ? "lost_events" : null),
+    ...(namesHosts && clocks.some((clock) => clock.method) ? [
+      el("h3", "Clocks"),
+      table("hosts", clocks, [
+        ["Host", "host"], ["Method", "method"], ["Offset", "offset_ns", nanoseconds],
+        ["Drift", "drift_ppm", (ppm) => `${count(ppm)} ppm`],
+        ["Error bound", "error_bound_ns", nanoseconds],
+      ]),
+    ] : []),
   ];
 }

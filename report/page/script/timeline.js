@@ -22,7 +22,7 @@ export function timeline() {
   const traced = ranks.filter((one) => one.segments.length);
   const origin = least(traced, (one) => one.start_us);
   const last = most(traced, (one) => one.start_us + sum(one.segments.filter((_, i) => i % 2 === 0)));
-  if (!(last > origin)) return [note("This profile has no phases to draw.")];
+  if (!(last > origin)) return [];
   const hasCollectives = ranks.some((one) => one.collectives.length);
   const chart = new RankChart("Timeline of all ranks", paint, describe);
   const view = new TimeView(last - origin, chart);
@@ -31,7 +31,12 @@ export function timeline() {
   const path = ranks.length > 1 ? data.critical_path : [];
   const showsPath = el("input", { type: "checkbox", checked: true, onchange: () => chart.redraw() });
   const pixel = (us) => clamp(((us - origin - view.from) / view.span) * chart.plot, 0, chart.plot);
-  const shownRank = (group) => rowRank(group, (one) => (one.segments.length ? one.lateness : -1));
+  const shownRank = (group) => {
+    const drawn = group.filter((one) => one.segments.length);
+    return rowRank(drawn.length ? drawn : group, (one) => one.lateness);
+  };
+  const phases = new Set();
+  for (const one of traced) eachSegment(one, origin, last, (_start, _end, phase) => phases.add(phase));
 
   // Each pixel takes the phase that fills most of it, and equal neighbours are drawn as one box.
   function paintPhases(one, from, to, top, height) {
@@ -107,10 +112,13 @@ export function timeline() {
     paintStepNumbers(worst(shown, (one) => one.marks.length).marks);
     const seconds = [view.from / 1e6, (view.from + view.span) / 1e6];
     chart.timeAxis(...seconds);
-    const ends = seconds.map((at) => moment(at, view.span / 1e8, seconds[1]));
+    const ends = seconds.map((at) => moment(at, view.span / 1e8));
     range.textContent = `${ends.join(" to ")} (${duration(view.span / 1e6)})`;
-    hint.textContent = !hasCollectives ? "This profile has no collectives."
-      : lane ? "" : "Choose 64 ranks or fewer to see each one's collectives.";
+    hint.textContent = [
+      hasCollectives && !lane && "Choose 64 ranks or fewer to see each one's collectives.",
+      data.timeline_stride > 1 && `To keep this page small, it has the timeline of one rank in ${
+        data.timeline_stride}, and of those near a rank that a finding blames.`,
+    ].filter(Boolean).join(" ");
   }
 
   function describe(group, x) {
@@ -127,11 +135,11 @@ export function timeline() {
 
   return [
     note("Scroll to zoom and drag to pan, or use the keys + − ← → and 0." + (path.length
-      ? " The line is the critical path: the chain of work that the job's end has waited for." : "")),
+      ? " The line is the critical path: the chain of work that sets the job's pace." : "")),
     el("div.bar", button("Zoom in", () => view.zoom(0.5)), button("Zoom out", () => view.zoom(2)),
       button("Reset", () => view.reset()), range,
       path.length > 0 && el("label", showsPath, " Critical path"), rankPicker()),
-    chart.canvas, legend([...PHASES, ...(hasCollectives ? COLLECTIVE_PARTS : [])]),
+    chart.canvas, legend([...PHASES.filter((_, i) => phases.has(i)), ...(hasCollectives ? COLLECTIVE_PARTS : [])]),
     chart.caption, hint,
   ];
 }

@@ -1,87 +1,88 @@
-// The headline and the findings.
+// The findings, with the top one as the page's answer, and where a step's time goes.
 import { analysis, data, ranks, stepParts, sum, summary } from "./data.js";
 import {
-  button, duration, el, flopRate, flops, legend, megabytes, note, peakShare, percent, plural, stepsName,
+  button, duration, el, flopRate, flops, legend, megabytes, note, peakShare, percent, withCode,
 } from "./dom.js";
+import { gaps } from "./gaps.js";
 import { goToRank } from "./rank_rows.js";
 
 const figure = (value, label, kind = "") =>
   el("div", el(`span.figure${kind}`, value), el("span.note", label));
 
 export function overview() {
-  const { job, complete, steps, hosts, warnings, trainer_steps: trainer } = summary;
+  if (!analysis.breakdown) return [];
   const timed = analysis.step_seconds > 0;
-  const parts = analysis.breakdown ? stepParts(analysis.breakdown).filter((part) => part[2]) : [];
+  const parts = stepParts(analysis.breakdown).filter((part) => part[2] >= 5e-8);
   const total = sum(parts.map((part) => part[2]));
   return [
-    el("h1", data.title),
-    note([job && `Job ${job}`, steps?.last && stepsName(steps.first, steps.last),
-      trainer && `the trainer's ${stepsName(trainer.first, trainer.last)}`]
-      .filter(Boolean).join(", ")),
     el("div.figures",
-      timed && figure(duration(analysis.step_seconds), "mean step"),
+      timed ? figure(duration(analysis.step_seconds), "per step, on average")
+        : figure(duration(total), "recorded"),
       ...[["evaluation_seconds", "evaluation"], ["checkpoint_seconds", "checkpoints"]]
-        .filter(([key]) => analysis.breakdown?.[key])
-        .map(([key, name]) => figure(duration(analysis.breakdown[key]), `${name} beside each step`)),
-      timed && analysis.flops_per_step != null
-        && figure(flops(analysis.flops_per_step), "in products, each step and rank"),
+        .filter(([key]) => analysis.breakdown[key])
+        .map(([key, name]) => figure(`+${duration(analysis.breakdown[key])}`, `per step for ${name}`)),
+      timed && analysis.flops_per_step != null && figure(flops(analysis.flops_per_step),
+        `of matrix products per step${ranks.length > 1 ? " and rank" : ""}`),
       analysis.model_flops_utilisation != null
         && figure(peakShare(analysis.model_flops_utilisation),
-          `of the GPU's peak of ${flopRate(analysis.peak_flops_per_second)}`),
-      figure(plural(ranks.length, "rank"), `on ${plural(hosts.length, "host")}`),
-      figure(complete ? "Complete" : "Incomplete",
-        warnings.length ? `${plural(warnings.length, "warning")} under Details` : "no warnings",
-        complete ? "" : ".alert")),
-    ...(total ? [
-      el("div.split", parts.map(([title, name, seconds]) =>
-        el("div", { title, style: `flex: ${(100 * seconds) / total}; background: var(--${name})` }))),
-      legend(parts.map(([label, name, seconds]) =>
-        [[`${label} `, el("b", duration(seconds)), ` (${percent(seconds / total)})`], name])),
-    ] : [note("Where the time goes was not recorded.")]),
+          `of the GPU's peak speed of ${flopRate(analysis.peak_flops_per_second)}`)),
+    el("div.split", parts.map(([title, name, seconds]) =>
+      el("div", { title, style: `flex: ${(100 * seconds) / total}; background: var(--${name})` }))),
+    legend(parts.map(([label, name, seconds]) =>
+      [[`${label} `, el("b", duration(seconds)), ` (${percent(seconds / total)})`], name])),
   ];
 }
 
-function findingCard(finding) {
-  const seconds = finding.seconds_lost_per_step;
-  // What is beside the steps adds to their time.
-  const beside = ["evaluation", "checkpoint"].includes(finding.kind) ? seconds : 0;
-  const share = analysis.step_seconds ? ` (${percent(seconds / (analysis.step_seconds + beside))})` : "";
-  const one = ranks.find(({ rank }) => rank === (finding.rank ?? finding.ranks[0]));
+function figuresOf(finding, share) {
+  const { seconds_lost_per_step: seconds, bytes_per_step: bytes, predicted, source } = finding;
+  const after = analysis.step_seconds - seconds;
+  return el("div.figures",
+    bytes > 0 && figure(`+${megabytes(bytes / 1e6)}`, "of memory per step", ".alert"),
+    seconds > 0 && figure(duration(seconds),
+      `${predicted ? "to save" : "lost"} per step (${percent(share)} of the time)`, ".alert"),
+    predicted && figure(`${duration(analysis.step_seconds)} → ${duration(after)}`, "a step, now and once fixed"),
+    source && figure(el("code", { title: source.file }, `${source.file.split("/").at(-1)}:${source.line}`),
+      source.function ? `the line to look at, in ${source.function}` : "the line to look at"));
+}
+
+function findingCard(finding, index) {
+  const one = ranks.length > 1 && ranks.find(({ rank }) => rank === (finding.rank ?? finding.ranks[0]));
   const showRank = () => {
     goToRank(one);
-    document.getElementById(finding.kind.includes("memory") ? "memory" : "heat-map").scrollIntoView();
+    const memory = finding.kind.includes("memory") && document.getElementById("memory");
+    (memory || document.querySelector("#heat-map, #details")).scrollIntoView();
   };
-  return el("article",
-    el("div",
-      finding.bytes_per_step
-        ? figure(`+${megabytes(finding.bytes_per_step / 1e6)}`, "each step", ".alert")
-        : finding.kind === "out_of_memory" ? figure("Full", "memory", ".alert")
-        : figure(duration(seconds),
-          `${finding.predicted ? "to gain" : "lost"} each step${share}`, ".alert"),
-      one && button(`Show rank ${one.rank}`, showRank)),
-    el("div",
-      el("h3", finding.text),
-      finding.where && el("p", el("span.note", "Where: "), finding.where),
-      finding.evidence && el("p", el("span.note", "Evidence: "), finding.evidence),
-      finding.advice && el("p", el("span.note", "Advice: "),
-        finding.advice.split("`").map((part, i) => (i % 2 ? el("code", part) : part)))));
+  const { length } = summary.findings;
+  return el(index ? "article" : "article.answer",
+    el("p.kicker", index ? `Finding ${index + 1} of ${length}` : length > 1 ? `Top finding of ${length}` : "Finding"),
+    el("h2", withCode(finding.text)),
+    figuresOf(finding, data.verdict.shares[index]),
+    el("dl",
+      el("dt", "Evidence"), el("dd", withCode([finding.where, finding.evidence].filter(Boolean).join(" "))),
+      el("dt", "What to do"), el("dd", withCode(finding.advice), " ",
+        one && button(`Show rank ${one.rank}`, showRank))));
+}
+
+// Finding nothing is good news only as far as there was something to look at.
+function noFindings() {
+  const [title, text] = !ranks.length ? ["Nothing was recorded.", "The section on what is missing says why."]
+    : !analysis.breakdown ? ["This run cannot tell why the job is slow.", data.verdict.split]
+    : !(analysis.step_seconds > 0) ? ["This run has no steps to judge.",
+      "Findings need steps, which tfprof-agent marks. The sections below still show where the time goes."]
+    : gaps.length ? ["Nothing stands out in what could be checked.",
+      "The section on what is missing says what this run could not show."]
+    : ["Nothing stands out as slowing this job down.",
+      "To make it faster still, start with the lines, layers and ops that take longest."];
+  return el("article.answer.none", el("p.kicker", "No findings"), el("h2", title), el("p", text));
 }
 
 export function findings() {
-  const { findings: found, unchecked } = summary;
-  const none = unchecked.length ? "No findings in the checks that could run."
-    : "No findings: nothing that tfprof checks for stands out in this profile.";
+  if (!summary.findings.length) return [noFindings()];
+  const predicts = summary.findings.some((finding) => finding.predicted);
   return [
-    ...found.map(findingCard),
-    ...(found.length || !analysis.breakdown ? [] : [note(none)]),
-    ...(analysis.replay_error == null || !found.length ? [] : [note(analysis.no_prediction
-      ? `No gain is predicted, as ${analysis.no_prediction}.`
-      : `Gains come from a replay of the steps, which is off by ${percent(analysis.replay_error)}.`)]),
-    ...(analysis.replayed_steps ? [note("To save memory, ranks and collectives were compared in steps "
-      + `${analysis.replayed_steps.first}-${analysis.replayed_steps.last} only.`)] : []),
-    ...(unchecked.length ? [
-      el("h3", "Not checked"),
-      el("ul", unchecked.map(({ kind, reason }) => el("li", el("code", kind), `, as ${reason}.`))),
-    ] : []),
+    ...summary.findings.map(findingCard),
+    analysis.no_prediction && note(`No saving is predicted, because ${analysis.no_prediction}.`),
+    predicts && analysis.replay_error != null && note("Savings are predicted by simulating the recorded steps. "
+      + `With nothing changed, that simulation is within ${percent(analysis.replay_error)} of the measured step time.`),
   ];
 }

@@ -1,15 +1,14 @@
 // The step times of the whole job, with this run's steps among them.
-import { summary, worst } from "./data.js";
+import { ranks, summary, worst } from "./data.js";
 import { count, duration, legend, note } from "./dom.js";
 import { Chart, LEFT, roundStep, ticks } from "./chart.js";
 
 export function wholeJob() {
   const entries = summary.step_times ?? [];
-  if (entries.length < 2) {
-    return [note("This profile has no curve, as the job had only just begun. " +
-      "`tfprof report --html` draws all that its logs directory has.")];
-  }
-  const series = [
+  if (entries.length < 2) return [];
+  // The curves are of all the job's ranks, of which this run may have only one.
+  const isAlone = ranks.length < 2 && entries.every((entry) => !entry.spread_seconds);
+  const series = isAlone ? [["Step time", "accent", "median_seconds"]] : [
     ["Slowest rank", "communication", "slowest_seconds"],
     ["Median rank", "accent", "median_seconds"],
     ["Spread between ranks", "input", "spread_seconds"],
@@ -40,11 +39,12 @@ export function wholeJob() {
 
   function describe(atX) {
     const entry = worst(entries, (each) => -Math.abs(x(each.step) - atX));
+    if (isAlone) return [`Up to step ${count(entry.step)}`, `Step time: ${duration(entry.median_seconds)}`];
     return [`Up to step ${count(entry.step)}`, `Median rank: ${duration(entry.median_seconds)}`,
       `Slowest: rank ${entry.slowest_rank}, ${duration(entry.slowest_seconds)}`,
       `Spread: ${duration(entry.spread_seconds)}`];
   }
 
-  return [note("A peak that reaches the top may be higher: point at it."), chart.canvas,
-    legend([...series, ["This run", "muted"]])];
+  return [note("These are the step times since the job began. Point at a peak that is cut off to see its height."),
+    chart.canvas, legend([...series, ["This run", "muted"]])];
 }
