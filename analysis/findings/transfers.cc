@@ -74,13 +74,18 @@ std::vector<SlowRow> FindSlowRows(const Profile& profile, Hosts& cleared) {
           return Quantile(*each.row, 0.5) < kSlowLink * Quantile(*like, 0.5) ||
                  Quantile(*each.row, 0.25) <= Quantile(*like, 0.9);
         }).begin();
-    for (auto each = rows.begin();
-         first_slow != rows.end() && each != first_slow; ++each) {
+    if (first_slow == rows.end()) continue;
+    // A link that is quick for one of its transfers is not what slows another.
+    std::set<std::vector<std::uint32_t>> quick;
+    for (auto each = rows.begin(); each != first_slow; ++each) {
+      quick.insert(each->row->ranks);
       if (each->hosts.size() > 1)
         cleared.insert(each->hosts.begin(), each->hosts.end());
     }
-    for (auto each = first_slow; each != rows.end(); ++each)
-      slow.push_back({each->row, like, each->hosts});
+    for (auto each = first_slow; each != rows.end(); ++each) {
+      if (!quick.contains(each->row->ranks))
+        slow.push_back({each->row, like, each->hosts});
+    }
   }
   std::ranges::stable_sort(slow, std::greater<>(), &SlowRow::excess_seconds);
   // Noise makes some small transfer look slow in any large job.

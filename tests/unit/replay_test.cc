@@ -281,6 +281,19 @@ TEST_P(Replays, NeighboursThatTakeTurnsAreNoPipeline) {
   ExpectGain({.program = with(150)}, with(100), "straggler 3 compute");
 }
 
+// As with two buckets of gradients, of which one queues behind the other.
+TEST(SlowLinks, NoneIsSlowComparedWithItself) {
+  const auto program = [](int, int) {
+    return Program{{Action::kCompute, 50},
+                   {Action::kAllReduce, 5, 0, 4},
+                   {Action::kCompute, 5},
+                   {Action::kAllReduce, 30, 0, 4, 1, 1'001'000}};
+  };
+  const analysis::Run run = SimulatedJob({.program = program}).Analyse();
+  ASSERT_EQ(run.summary.analysis().collectives_size(), 2);
+  EXPECT_THAT(Found(run), ElementsAre("exposed_communication  communication"));
+}
+
 TEST_P(Replays, ASlowHostIsTheOneInAllSlowGroups) {
   const analysis::Run run = ExpectGain(
       {.ranks = 8,

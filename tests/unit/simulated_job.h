@@ -41,6 +41,7 @@ struct Action {
   int first = 0;
   int size = 2;
   int stride = 1;
+  std::uint32_t bytes = 1'000'000;
 };
 using Program = std::vector<Action>;
 
@@ -300,7 +301,7 @@ class SimulatedJob {
           .size = static_cast<std::uint32_t>(group[1]),
           .self = rank,
           .number = done.number,
-          .bytes = 1'000'000,
+          .bytes = done.action.bytes,
           .handle = 1,
           .flags = options_.uses_gpus
                        ? std::uint32_t{exchange_stats::kRunsOnGpu}
