@@ -245,11 +245,11 @@ analysis::Lines LongAnswer(const summary::Summary& summary,
   AddGpuTotals(summary, lines);
   AddHardwareUse(summary, lines);
   if (std::ranges::any_of(summary.findings(), &summary::Finding::predicted)) {
-    lines.push_back(
-        absl::StrCat("savings are predicted by simulating the recorded steps. "
-                     "With nothing changed, that simulation is within ",
-                     analysis::ShareText(analysis.replay_error(), 1),
-                     " of the measured step time."));
+    lines.push_back(absl::StrCat(
+        "savings are predicted by simulating the recorded steps. With nothing "
+        "changed, that simulation is within ",
+        analysis::ShareText(std::max(analysis.replay_error(), 0.001), 1),
+        " of the measured step time."));
   }
   lines.emplace_back();
   AddFindings(summary, summary.findings_size(), lines);

@@ -64,9 +64,10 @@ export function heatMap() {
     // All ranks set the scale, so a colour keeps its meaning when fewer are shown.
     const lowest = least(ranks, (one) => least(one[key] ?? [], (x) => x ?? Infinity));
     const low = key === "late_ms" ? 0 : lowest;
-    // A range of a tenth of a step at least keeps plain noise from looking hot.
     const highest = most(ranks, (one) => most(one[key] ?? [], (x) => x ?? 0));
-    const range = Math.max(highest - low, 100 * (analysis.step_seconds ?? 0), 1e-3);
+    // A least range keeps plain noise from looking hot. Whole steps have the most of it.
+    const leastShare = key === "step_ms" ? 1 : 0.1;
+    const range = Math.max(highest - low, leastShare * 1e3 * (analysis.step_seconds ?? 0), 1e-3);
     const shades = rampShades(64);
     // The square root keeps a steady straggler visible beside one huge outlier.
     shadeOf = (value) => (value == null ? null

@@ -34,13 +34,9 @@ export function timeTable(what) {
 
 export function products() {
   const rows = analysis.products.map((row) => ({ ...row, name: row.layer ?? row.op }));
-  const what = analysis.flops_per_step == null
-    ? "The step's FLOPs are not counted" : "The rates cannot be compared with the GPU's peak speed";
-  const lack = analysis.no_utilisation && note(`${what}, because ${analysis.no_utilisation}.`);
   if (!rows.length) return [];
   return [
     note(`${PER_STEP}Each row is one shape of matrix product, convolution or attention.`),
-    lack,
     table("products", rows, [
       ["Shape", "shape"], ["Type", "type"], ["Device", "device"], ["Calls", "calls", amount],
       ["Time", "seconds", duration], ["FLOPs", "flops", flops],

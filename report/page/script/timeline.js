@@ -5,7 +5,8 @@ import { LEFT } from "./chart.js";
 import { RankChart, rankPicker, rowRank } from "./rank_rows.js";
 import { TimeView } from "./time_view.js";
 
-const COLLECTIVE_PARTS = [["Collective: waiting", "waiting"], ["Collective: transfer", "text"]];
+const COLLECTIVE_PARTS = [["Waiting for other ranks", "waiting"], ["Transfer (thin bar)", "text"]];
+const COMMUNICATION = PHASES.findIndex(([, name]) => name === "communication");
 // Garbage collection and compilation are brief but telling, so they win a shared pixel easily.
 const PHASE_WEIGHTS = [1, 1, 1, 1, 20, 20, 1, 1, 1, 1];
 
@@ -41,10 +42,12 @@ export function timeline() {
   // Each pixel takes the phase that fills most of it, and equal neighbours are drawn as one box.
   function paintPhases(one, from, to, top, height) {
     const weights = new Float32Array(PHASES.length);
+    const communication = new Path2D();
     let at = 0, runStart = 0, runPhase = -1;
     const run = (x, phase) => {
       if (phase === runPhase) return;
       if (runPhase >= 0) chart.box(PHASES[runPhase][1], LEFT + runStart, top, x - runStart, height);
+      if (runPhase === COMMUNICATION) communication.rect(LEFT + runStart, top, x - runStart, height);
       [runStart, runPhase] = [x, phase];
     };
     eachSegment(one, from, to, (start, end, phase) => {
@@ -58,6 +61,14 @@ export function timeline() {
       weights.fill(0)[phase] = (right - at) * PHASE_WEIGHTS[phase];
     });
     run(at, -1);
+    // As in the other charts, communication is split into the wait for other ranks and the rest.
+    chart.pen.save();
+    chart.pen.clip(communication);
+    for (const [start, arrival] of one.collectives) {
+      const [left, right] = [pixel(start), pixel(arrival)];
+      if (right > left) chart.box("waiting", LEFT + left, top, right - left, height);
+    }
+    chart.pen.restore();
   }
 
   function paintStepNumbers(marks) {
@@ -115,7 +126,8 @@ export function timeline() {
     const ends = seconds.map((at) => moment(at, view.span / 1e8));
     range.textContent = `${ends.join(" to ")} (${duration(view.span / 1e6)})`;
     hint.textContent = [
-      hasCollectives && !lane && "Choose 64 ranks or fewer to see each one's collectives.",
+      hasCollectives && (lane ? "The thin bar under each row shows its collectives, also where compute hides them."
+        : "Choose 64 ranks or fewer to see each one's collectives."),
       data.timeline_stride > 1 && `To keep this page small, it has the timeline of one rank in ${
         data.timeline_stride}, and of those near a rank that a finding blames.`,
     ].filter(Boolean).join(" ");

@@ -30,6 +30,8 @@ export function overview() {
       el("div", { title, style: `flex: ${(100 * seconds) / total}; background: var(--${name})` }))),
     legend(parts.map(([label, name, seconds]) =>
       [[`${label} `, el("b", duration(seconds)), ` (${percent(seconds / total)})`], name])),
+    analysis.no_utilisation && note(`${analysis.flops_per_step == null ? "FLOPs are not counted"
+      : "The FLOPs cannot be compared with the GPU's peak speed"}, because ${analysis.no_utilisation}.`),
   ];
 }
 
@@ -46,7 +48,8 @@ function figuresOf(finding, share) {
 }
 
 function findingCard(finding, index) {
-  const one = ranks.length > 1 && ranks.find(({ rank }) => rank === (finding.rank ?? finding.ranks[0]));
+  const one = finding.ranks.length < ranks.length
+    && ranks.find(({ rank }) => rank === (finding.rank ?? finding.ranks[0]));
   const showRank = () => {
     goToRank(one);
     const memory = finding.kind.includes("memory") && document.getElementById("memory");
@@ -83,6 +86,6 @@ export function findings() {
     ...summary.findings.map(findingCard),
     analysis.no_prediction && note(`No saving is predicted, because ${analysis.no_prediction}.`),
     predicts && analysis.replay_error != null && note("Savings are predicted by simulating the recorded steps. "
-      + `With nothing changed, that simulation is within ${percent(analysis.replay_error)} of the measured step time.`),
+      + `With nothing changed, that simulation is within ${percent(Math.max(analysis.replay_error, 0.001))} of the measured step time.`),
   ];
 }
