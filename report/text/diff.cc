@@ -118,7 +118,8 @@ void AddPhases(const analysis::Profile& before, const analysis::Profile& after,
   for (const analysis::Phase phase : analysis::kOwnPhases)
     add(analysis::WordsFor(phase).text,
         [&](const analysis::Step& step) { return step.phases[phase]; });
-  add("waiting for other ranks",
+  const bool has_peers = before.ranks.size() > 1 || after.ranks.size() > 1;
+  add(has_peers ? "waiting for other ranks" : "waiting for other GPUs",
       [](const analysis::Step& step) { return step.waiting_seconds; });
   add("transfer", [](const analysis::Step& step) {
     return step.phases[analysis::kCommunication] - step.waiting_seconds;
@@ -126,7 +127,7 @@ void AddPhases(const analysis::Profile& before, const analysis::Profile& after,
   for (const analysis::Phase phase : analysis::kAsidePhases)
     add(analysis::WordsFor(phase).text,
         [&](const analysis::Step& step) { return step.phases[phase]; });
-  if (before.ranks.size() > 1 || after.ranks.size() > 1)
+  if (has_peers)
     legend.emplace_back("The parts of the step are averaged over all ranks.");
   AddTable("An average step", std::move(rows), legend, lines);
 }

@@ -13,7 +13,7 @@
 namespace tfprof::report {
 namespace {
 
-std::string PartsText(const summary::Breakdown& step) {
+std::string PartsText(const summary::Breakdown& step, bool names_ranks) {
   std::vector<std::string> parts;
   // A phase that most jobs lack is left out while it is too small to show.
   const auto add = [&](double seconds, const char* what, bool always = false) {
@@ -24,7 +24,8 @@ std::string PartsText(const summary::Breakdown& step) {
   };
   add(step.input_seconds(), "on input", true);
   add(step.compute_seconds(), "on compute", true);
-  add(step.waiting_seconds(), "waiting for other ranks");
+  add(step.waiting_seconds(),
+      names_ranks ? "waiting for other ranks" : "waiting for other GPUs");
   add(step.communication_seconds() - step.waiting_seconds(),
       step.waiting_seconds() > 0 ? "on transfers" : "on communication");
   add(step.compilation_seconds(), "on compilation");
@@ -105,9 +106,9 @@ std::string SplitText(const summary::Summary& summary) {
         subject, " cannot be broken down, because ",
         unseen.empty() ? "the work in it was not recorded" : unseen, ".");
   }
-  return absl::StrCat(subject, " spends ", PartsText(job.breakdown()),
-                      unseen.empty() ? "" : ", but ", unseen, ".",
-                      AsidesText(job.breakdown()));
+  return absl::StrCat(
+      subject, " spends ", PartsText(job.breakdown(), NamesRanks(summary)),
+      unseen.empty() ? "" : ", but ", unseen, ".", AsidesText(job.breakdown()));
 }
 
 double ShareLostTo(const summary::Finding& finding, double step_seconds) {

@@ -30,6 +30,8 @@ export const PHASES = [
   ["Python", "python"], ["Evaluation", "evaluation"], ["Checkpoint", "checkpoint"],
   ["Outside any step", "outside"],
 ];
+// The members of a single rank's collectives are its GPUs.
+export const WAITING = [`Waiting for other ${namesRanks ? "ranks" : "GPUs"}`, "waiting"];
 
 // A step's parts as [label, colour, seconds]. Waiting is within communication, and pauses are
 // within idle, so they are taken out.
@@ -39,7 +41,7 @@ export function stepParts(step) {
   return [
     [...PHASES[0], step.input_seconds],
     [...PHASES[1], step.compute_seconds],
-    ["Waiting for other ranks", "waiting", step.waiting_seconds],
+    [...WAITING, step.waiting_seconds],
     [step.waiting_seconds ? "Transfer" : "Communication", "communication", transfer],
     [...PHASES[5], step.compilation_seconds],
     [...PHASES[4], step.garbage_collection_seconds],

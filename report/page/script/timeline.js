@@ -1,11 +1,11 @@
 // All ranks on the aligned clock, in microseconds.
-import { clamp, data, least, most, PHASES, ranks, sum, worst } from "./data.js";
+import { clamp, data, least, most, PHASES, ranks, sum, WAITING, worst } from "./data.js";
 import { button, duration, el, legend, moment, note, rankName } from "./dom.js";
 import { LEFT } from "./chart.js";
 import { RankChart, rankPicker, rowRank } from "./rank_rows.js";
 import { TimeView } from "./time_view.js";
 
-const COLLECTIVE_PARTS = [["Waiting for other ranks", "waiting"], ["Transfer (thin bar)", "text"]];
+const COLLECTIVE_PARTS = [WAITING, ["Transfer (thin bar)", "text"]];
 const COMMUNICATION = PHASES.findIndex(([, name]) => name === "communication");
 // Garbage collection and compilation are brief but telling, so they win a shared pixel easily.
 const PHASE_WEIGHTS = [1, 1, 1, 1, 20, 20, 1, 1, 1, 1];
