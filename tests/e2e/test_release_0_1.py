@@ -7,7 +7,6 @@ CUDA sample on the stand-in. `runs.tar.gz` is what its `recover` and `pack` made
 
 import json
 import re
-import re
 import statistics
 
 import pytest

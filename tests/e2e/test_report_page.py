@@ -108,7 +108,7 @@ def make_data(count, slow_rank, steps=10):
     }
     return {
         "run": SCRIPT_NAME,
-        "verdict": {"split": "A step cannot be broken down.", "shares": [30 / 110], "unchecked": []},
+        "verdict": {"split": "It was not recorded.", "shares": [30 / 110], "unchecked": []},
         "columns": [[10 + step, 10 + step] for step in range(steps)],
         "ranks": ranks,
         "critical_path": [[slow_rank, 0, steps * 110_000]],
@@ -211,7 +211,7 @@ def test_a_job_of_one_rank_is_told_of_no_rank_or_host(show):
     data["summary"]["analysis"]["breakdown"] = split(35, 0)
     page = show(data)
     assert_opens_with_the_answer(page, "Training waits for data.")
-    expect(page.locator("h1")).to_have_text("Steps 10–19 of Slurm job 4711.0")
+    expect(page.locator("h1")).to_have_text("Steps 10\N{EN DASH}19 of Slurm job 4711.0")
     text = page.locator("body").inner_text().lower()
     assert ("rank" in text, "node0" in text) == (False, False)
 
