@@ -167,7 +167,7 @@ TEST_P(Replays, TwoRanksThatMustBothBeFixedAreOneFinding) {
                  Grid, "straggler 1,6 input");
   EXPECT_EQ(run.summary.findings_size(), 1);
   EXPECT_THAT(run.summary.findings(0).evidence(),
-              HasSubstr("alone gains 20.0 ms"));
+              HasSubstr("this one would save 20.0 ms"));
 }
 
 TEST_P(Replays, ASecondFindingGainsWhatIsLeftAfterTheFirst) {
@@ -281,6 +281,19 @@ TEST_P(Replays, NeighboursThatTakeTurnsAreNoPipeline) {
   ExpectGain({.program = with(150)}, with(100), "straggler 3 compute");
 }
 
+// As with two buckets of gradients, of which one queues behind the other.
+TEST(SlowLinks, NoneIsSlowComparedWithItself) {
+  const auto program = [](int, int) {
+    return Program{{Action::kCompute, 50},
+                   {Action::kAllReduce, 5, 0, 4},
+                   {Action::kCompute, 5},
+                   {Action::kAllReduce, 30, 0, 4, 1, 1'001'000}};
+  };
+  const analysis::Run run = SimulatedJob({.program = program}).Analyse();
+  ASSERT_EQ(run.summary.analysis().collectives_size(), 2);
+  EXPECT_THAT(Found(run), ElementsAre("exposed_communication  communication"));
+}
+
 TEST_P(Replays, ASlowHostIsTheOneInAllSlowGroups) {
   const analysis::Run run = ExpectGain(
       {.ranks = 8,
@@ -352,7 +365,8 @@ TEST(Replay, ASlowGpuOfOneProcessIsNamed) {
                         }})
           .Analyse();
   ASSERT_THAT(Found(run), ElementsAre("straggler 0 compute"));
-  EXPECT_THAT(run.summary.findings(0).text(), HasSubstr("GPU 2 of rank 0"));
+  EXPECT_THAT(run.summary.findings(0).text(),
+              HasSubstr("straggler: GPU 2 keeps"));
   EXPECT_NEAR(run.summary.findings(0).seconds_lost_per_step(), 0.05, 1e-3);
 }
 
@@ -382,10 +396,9 @@ TEST(Replay, WhatItCannotExplainStopsAllPredictions) {
   ASSERT_THAT(Found(run), Contains("straggler 1 compute"));
   for (const summary::Finding& each : run.summary.findings())
     EXPECT_FALSE(each.predicted());
-  EXPECT_THAT(
-      report::ShortAnswer(run.summary),
-      Contains(HasSubstr(
-          "no gain is predicted, as a replay of the steps is off by 11%")));
+  EXPECT_THAT(report::ShortAnswer(run.summary),
+              Contains(HasSubstr("no saving is predicted, because a simulation "
+                                 "of the recorded steps is off by 11%")));
 }
 
 TEST(Replay, CollectivesThatTheTimesDoNotConfirmAreNotPaired) {

@@ -19,14 +19,19 @@ for (const one of [...summary.ranks, ...data.ranks]) {
   merged.set(one.rank, { ...known, ...one, lateness: sum(one.late_ms ?? []) });
 }
 export const ranks = [...merged.values()].sort((a, b) => a.rank - b.rank);
+// Only several ranks, or several hosts, need to be told apart by name.
+export const namesRanks = ranks.length !== 1 || ranks[0].rank !== 0;
+export const namesHosts = new Set(ranks.map((one) => one.host)).size > 1;
 
 // Each phase is a label and the name of its colour in the style sheet.
 export const PHASES = [
-  ["Input", "input"], ["Compute", "compute"], ["Exposed communication", "communication"],
+  ["Input", "input"], ["Compute", "compute"], ["Communication", "communication"],
   ["Idle", "idle"], ["Garbage collection", "collection"], ["Compilation", "compilation"],
   ["Python", "python"], ["Evaluation", "evaluation"], ["Checkpoint", "checkpoint"],
   ["Outside any step", "outside"],
 ];
+// The members of a single rank's collectives are its GPUs.
+export const WAITING = [`Waiting for other ${namesRanks ? "ranks" : "GPUs"}`, "waiting"];
 
 // A step's parts as [label, colour, seconds]. Waiting is within communication, and pauses are
 // within idle, so they are taken out.
@@ -36,8 +41,8 @@ export function stepParts(step) {
   return [
     [...PHASES[0], step.input_seconds],
     [...PHASES[1], step.compute_seconds],
-    ["Waiting for other ranks", "waiting", step.waiting_seconds],
-    ["Exposed transfer", "communication", transfer],
+    [...WAITING, step.waiting_seconds],
+    [step.waiting_seconds ? "Transfer" : "Communication", "communication", transfer],
     [...PHASES[5], step.compilation_seconds],
     [...PHASES[4], step.garbage_collection_seconds],
     [...PHASES[6], step.python_seconds],

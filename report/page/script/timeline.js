@@ -1,11 +1,12 @@
 // All ranks on the aligned clock, in microseconds.
-import { clamp, data, least, most, PHASES, ranks, sum, worst } from "./data.js";
+import { clamp, data, least, most, PHASES, ranks, sum, WAITING, worst } from "./data.js";
 import { button, duration, el, legend, moment, note, rankName } from "./dom.js";
 import { LEFT } from "./chart.js";
 import { RankChart, rankPicker, rowRank } from "./rank_rows.js";
 import { TimeView } from "./time_view.js";
 
-const COLLECTIVE_PARTS = [["Collective: waiting", "waiting"], ["Collective: transfer", "text"]];
+const COLLECTIVE_PARTS = [WAITING, ["Transfer (thin bar)", "text"]];
+const COMMUNICATION = PHASES.findIndex(([, name]) => name === "communication");
 // Garbage collection and compilation are brief but telling, so they win a shared pixel easily.
 const PHASE_WEIGHTS = [1, 1, 1, 1, 20, 20, 1, 1, 1, 1];
 
@@ -22,7 +23,7 @@ export function timeline() {
   const traced = ranks.filter((one) => one.segments.length);
   const origin = least(traced, (one) => one.start_us);
   const last = most(traced, (one) => one.start_us + sum(one.segments.filter((_, i) => i % 2 === 0)));
-  if (!(last > origin)) return [note("This profile has no phases to draw.")];
+  if (!(last > origin)) return [];
   const hasCollectives = ranks.some((one) => one.collectives.length);
   const chart = new RankChart("Timeline of all ranks", paint, describe);
   const view = new TimeView(last - origin, chart);
@@ -31,15 +32,22 @@ export function timeline() {
   const path = ranks.length > 1 ? data.critical_path : [];
   const showsPath = el("input", { type: "checkbox", checked: true, onchange: () => chart.redraw() });
   const pixel = (us) => clamp(((us - origin - view.from) / view.span) * chart.plot, 0, chart.plot);
-  const shownRank = (group) => rowRank(group, (one) => (one.segments.length ? one.lateness : -1));
+  const shownRank = (group) => {
+    const drawn = group.filter((one) => one.segments.length);
+    return rowRank(drawn.length ? drawn : group, (one) => one.lateness);
+  };
+  const phases = new Set();
+  for (const one of traced) eachSegment(one, origin, last, (_start, _end, phase) => phases.add(phase));
 
   // Each pixel takes the phase that fills most of it, and equal neighbours are drawn as one box.
   function paintPhases(one, from, to, top, height) {
     const weights = new Float32Array(PHASES.length);
+    const communication = new Path2D();
     let at = 0, runStart = 0, runPhase = -1;
     const run = (x, phase) => {
       if (phase === runPhase) return;
       if (runPhase >= 0) chart.box(PHASES[runPhase][1], LEFT + runStart, top, x - runStart, height);
+      if (runPhase === COMMUNICATION) communication.rect(LEFT + runStart, top, x - runStart, height);
       [runStart, runPhase] = [x, phase];
     };
     eachSegment(one, from, to, (start, end, phase) => {
@@ -53,6 +61,14 @@ export function timeline() {
       weights.fill(0)[phase] = (right - at) * PHASE_WEIGHTS[phase];
     });
     run(at, -1);
+    // As in the other charts, communication is split into the wait for other ranks and the rest.
+    chart.pen.save();
+    chart.pen.clip(communication);
+    for (const [start, arrival] of one.collectives) {
+      const [left, right] = [pixel(start), pixel(arrival)];
+      if (right > left) chart.box("waiting", LEFT + left, top, right - left, height);
+    }
+    chart.pen.restore();
   }
 
   function paintStepNumbers(marks) {
@@ -107,10 +123,14 @@ export function timeline() {
     paintStepNumbers(worst(shown, (one) => one.marks.length).marks);
     const seconds = [view.from / 1e6, (view.from + view.span) / 1e6];
     chart.timeAxis(...seconds);
-    const ends = seconds.map((at) => moment(at, view.span / 1e8, seconds[1]));
+    const ends = seconds.map((at) => moment(at, view.span / 1e8));
     range.textContent = `${ends.join(" to ")} (${duration(view.span / 1e6)})`;
-    hint.textContent = !hasCollectives ? "This profile has no collectives."
-      : lane ? "" : "Choose 64 ranks or fewer to see each one's collectives.";
+    hint.textContent = [
+      hasCollectives && (lane ? "The thin bar under each row shows its collectives, also where compute hides them."
+        : "Choose 64 ranks or fewer to see each one's collectives."),
+      data.timeline_stride > 1 && `To keep this page small, it has the timeline of one rank in ${
+        data.timeline_stride}, and of those near a rank that a finding blames.`,
+    ].filter(Boolean).join(" ");
   }
 
   function describe(group, x) {
@@ -127,11 +147,11 @@ export function timeline() {
 
   return [
     note("Scroll to zoom and drag to pan, or use the keys + − ← → and 0." + (path.length
-      ? " The line is the critical path: the chain of work that the job's end has waited for." : "")),
+      ? " The line is the critical path: the chain of work that sets the job's pace." : "")),
     el("div.bar", button("Zoom in", () => view.zoom(0.5)), button("Zoom out", () => view.zoom(2)),
       button("Reset", () => view.reset()), range,
       path.length > 0 && el("label", showsPath, " Critical path"), rankPicker()),
-    chart.canvas, legend([...PHASES, ...(hasCollectives ? COLLECTIVE_PARTS : [])]),
+    chart.canvas, legend([...PHASES.filter((_, i) => phases.has(i)), ...(hasCollectives ? COLLECTIVE_PARTS : [])]),
     chart.caption, hint,
   ];
 }
