@@ -230,8 +230,8 @@ std::string ClockText(const summary::Summary& summary) {
     bound_ns = std::max(bound_ns, host.clock().error_bound_ns());
     over_mpi = over_mpi && host.clock().method() == "mpi";
   }
-  return absl::StrFormat(", clocks within %.1f us over %s",
-                         static_cast<double>(bound_ns) / 1e3,
+  return absl::StrFormat(", clocks within %.4f ms over %s",
+                         static_cast<double>(bound_ns) / 1e6,
                          over_mpi ? "MPI" : "ZeroMQ");
 }
 
@@ -354,14 +354,17 @@ std::string Headline(const summary::Summary& summary) {
   const bool is_foreign =
       summary.hosts_size() > 0 && !summary.hosts(0).has_clock();
   return absl::StrFormat(
-      "profiled %s%s of %s on %s%s: %s%s%s%s.%s",
+      "profiled %s%s%s%s: %s%s%s%s.%s",
       has_steps ? StepsText(summary.steps().first(), summary.steps().last())
                 : "a window",
       summary.has_trainer_steps()
           ? absl::StrCat(" (the trainer's ",
                          StepsText(trainer.first(), trainer.last()), ")")
           : "",
-      Count(summary.ranks_size(), "rank"), Count(summary.hosts_size(), "host"),
+      summary.ranks_size() == 1 && summary.ranks(0).rank() == 0
+          ? ""
+          : absl::StrCat(" of ", Count(summary.ranks_size(), "rank"), " on ",
+                         Count(summary.hosts_size(), "host")),
       summary.requested_by_script() ? ", as the script asked" : "",
       step_seconds > 0 ? absl::StrFormat("%.2f ms a step, ", step_seconds * 1e3)
                        : "",

@@ -49,7 +49,10 @@ absl::StatusOr<analysis::Profile> ReadOnce(const char* letter,
   Print({absl::StrCat(
       letter, ": ", stored.label, " (",
       StepsText(run.summary.steps().first(), run.summary.steps().last()),
-      " of ", Count(run.profile.ranks.size(), "rank"), ")")});
+      analysis::NamesRanks(run.profile)
+          ? " of " + Count(run.profile.ranks.size(), "rank")
+          : "",
+      ")")});
   for (const std::string& warning : run.summary.warnings())
     Print({"   " + warning});
   if (!stored.absence.empty()) Print({"   " + stored.absence});

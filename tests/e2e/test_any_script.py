@@ -72,7 +72,7 @@ def test_a_window_by_time_needs_no_steps(tmp_path):
     assert ticks
     assert all(mark.start_ns <= tick.start_ns <= mark.end_ns for tick in ticks)
     assert len(viewer.overview(run.files).steps) == 1
-    assert "profiled a window of 1 rank" in result.stderr
+    assert "profiled a window" in result.stderr
 
 
 def test_a_window_by_time_has_the_whole_steps_in_it_and_joins_one_by_steps(tmp_path):

@@ -69,6 +69,6 @@ def test_the_wheel_needs_only_glibc_and_python_3_9(cluster, home):
         assert set(outside) <= installed.GLIBC
     loop = "import tfprof\nfor _ in range(25): tfprof.step()"
     as_user(home, "env/bin/tfprof-agent", "--logdir=old", "env/bin/python", "-c", loop)
-    assert "steps 10-20 of 1 rank" in as_user(home, "env/bin/tfprof", "report", "old")
+    assert "steps 10-20: " in as_user(home, "env/bin/tfprof", "report", "old")
     for mpirun in ("mpirun.openmpi", "mpirun.mpich"):
         installed.assert_main_job_works(cluster, home, home / "env", mpirun)
