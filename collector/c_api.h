@@ -148,6 +148,9 @@ void tfprof_hide_hooks_from_compiler(PythonObject* set_frame_callback) noexcept;
 // the wall times of that wait's start and end, and with UntoldStepEndNs of
 // routine.h. With None, the slot is as it was.
 void tfprof_watch_generators(void* slot, PythonObject* on_slow) noexcept;
+// A callback for the branches of `sys.monitoring`. It returns `disable` for all
+// but those of the `for` statements that go over a watched generator.
+PythonObject* tfprof_new_branch_filter(PythonObject* disable) noexcept;
 
 // ---- sources/exchanges, whose functions need no attachment ----
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <utility>
 
 #include "base/os/clocks.h"
 #include "collector/c_api.h"
@@ -25,6 +26,8 @@ constexpr std::int64_t kShortestWaitNs = 50'000;
 // The GIL guards these.
 Next* original = nullptr;
 Object* on_slow_yield = nullptr;
+// Whether this thread has resumed a generator since its latest watched branch.
+thread_local bool has_resumed = false;
 
 Object* TimedNext(Object* generator) {
   const std::int64_t start_ns = WallNs();
@@ -50,7 +53,25 @@ Object* TimedNext(Object* generator) {
   return nullptr;
 }
 
+Object* NotedNext(Object* generator) {
+  Object* const item = TimedNext(generator);
+  has_resumed = true;
+  return item;
+}
+
+// The branch of a `for` statement comes right after its iterator's call.
+Object* FilterBranch(Object* disable, Object* const* /*arguments*/,
+                     ssize_t /*count*/) {
+  return std::exchange(has_resumed, false) ? cpython::None()
+                                           : cpython::Keep(disable).release();
+}
+
 }  // namespace
+
+extern "C" Object* tfprof_new_branch_filter(Object* disable) noexcept {
+  static constexpr cpython::Builtin kFilter{"branch_filter", FilterBranch};
+  return api.new_builtin(&kFilter, disable, nullptr);
+}
 
 extern "C" void tfprof_watch_generators(void* slot, Object* on_slow) noexcept {
   Next*& next = *static_cast<Next**>(slot);
@@ -58,7 +79,7 @@ extern "C" void tfprof_watch_generators(void* slot, Object* on_slow) noexcept {
   api.drop_reference(on_slow_yield);
   const bool is_on = on_slow != api.none;
   on_slow_yield = is_on ? cpython::Keep(on_slow).release() : nullptr;
-  next = is_on ? TimedNext : original;
+  next = is_on ? NotedNext : original;
 }
 
 }  // namespace tfprof::collector

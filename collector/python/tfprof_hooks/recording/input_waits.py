@@ -10,6 +10,7 @@ from types import FunctionType, GeneratorType
 from typing import Any, Tuple
 
 from tfprof_hooks.interpreter import call_slot, inlining, interception, native, positions
+from tfprof_hooks.interpreter.generator_loops import GeneratorLoops
 from tfprof_hooks.interpreter.weak_table import WeakTable
 from tfprof_hooks.recording.asides import Asides
 from tfprof_hooks.recording.framework import Capture
@@ -35,6 +36,7 @@ class InputWaits(Capture):
         self.step_end_ns = 0
         self._functions: WeakTable[interception.Enter] = WeakTable()
         self._is_recording = False
+        self._loops = GeneratorLoops()
         self._loaders: set[positions.Code] = set()
         # The generators that have yielded in one step only, with that step and their waits.
         self._candidates: WeakTable[tuple[int, list[tuple[int, int]]]] = WeakTable()
@@ -72,9 +74,11 @@ class InputWaits(Capture):
             if enter:
                 inlining.around(function, enter, self.leave)
         self._watch_generators(self._on_slow_yield)
+        self._loops.start(self._asides.thread)
 
     def stop(self) -> None:
         self._is_recording = False
+        self._loops.stop()
         self._watch_generators(None)
         for function in self._functions.owners():
             interception.end(function)
@@ -96,6 +100,10 @@ class InputWaits(Capture):
         # A progress bar around a range gives numbers.
         if get_ident() != self._asides.thread or start_ns < self.step_end_ns or type(item) is int:
             return
+        # A loop that is new in this window gets here in its first turn.
+        caller = sys._getframe().f_back
+        if caller is not None:
+            self._loops.watch(caller.f_code)
         waits = [(start_ns, end_ns)]
         code = positions.identify(generator.gi_code)
         if code not in self._loaders:
