@@ -40,8 +40,7 @@ bool SetSource(const digest::Place& place, absl::string_view opening,
   return true;
 }
 
-void AddCauses(const Profile& profile, const summary::Summary& known,
-               Findings& findings) {
+void AddCauses(const Profile& profile, Findings& findings) {
   for (summary::Finding& finding : findings) {
     // No change to the loading would speed up a copy.
     if (finding.phase() == WordsFor(kInput).key &&
@@ -50,7 +49,7 @@ void AddCauses(const Profile& profile, const summary::Summary& known,
     if (finding.phase() == WordsFor(kCompilation).key)
       ExplainCompilation(RankOf(profile, finding, kCompilation), finding);
   }
-  FindOutOfMemory(profile, known, findings);
+  FindOutOfMemory(profile, findings);
 }
 
 }  // namespace tfprof::analysis

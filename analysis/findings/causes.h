@@ -8,9 +8,8 @@
 namespace tfprof::analysis {
 
 // Gives findings of input and compilation their causes, lines and advice, and
-// puts one in front if memory has run out. `known` is the run's summary so far.
-void AddCauses(const Profile& profile, const summary::Summary& known,
-               Findings& findings);
+// puts one in front if memory has run out.
+void AddCauses(const Profile& profile, Findings& findings);
 
 // Gives the finding that source, and a sentence in which it follows `opening`.
 // Returns false, and changes nothing, if the place is empty.
@@ -21,8 +20,7 @@ bool SetSource(const digest::Place& place, absl::string_view opening,
 void ExplainInput(const Profile& profile, const Rank& rank,
                   summary::Finding& finding);
 void ExplainCompilation(const Rank& rank, summary::Finding& finding);
-void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
-                     Findings& findings);
+void FindOutOfMemory(const Profile& profile, Findings& findings);
 
 }  // namespace tfprof::analysis
 

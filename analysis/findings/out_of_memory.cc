@@ -12,6 +12,7 @@
 #include "analysis/wording/places.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
+#include "proto/layouts/notes.h"
 
 namespace tfprof::analysis {
 namespace {
@@ -31,10 +32,21 @@ std::string ListOf(const char* heading, const Holders& holders) {
                                       absl::StrJoin(parts, "; "), ".");
 }
 
+bool WasKilledForMemory(const Rank& rank) {
+  return rank.causes.failure().allocator() == notes::kOomKiller;
+}
+
+bool IsOfAGpu(absl::string_view allocator) {
+  return absl::StartsWith(allocator, "torch cuda") ||
+         absl::StartsWith(allocator, "GPU_");
+}
+
 // The allocator that has failed comes first, and then the largest.
 std::vector<const digest::MemoryHolders*> Ranked(const Rank& rank) {
   std::vector<const digest::MemoryHolders*> all;
   for (const digest::MemoryHolders& each : rank.causes.memory()) {
+    // Linux kills only for the host's memory.
+    if (WasKilledForMemory(rank) && IsOfAGpu(each.allocator())) continue;
     if (each.peak_bytes() > 0) all.push_back(&each);
   }
   const std::string& failed = rank.causes.failure().allocator();
@@ -94,20 +106,10 @@ void SetLine(const Rank& rank, summary::Finding& finding) {
             finding);
 }
 
-// The kernel ends a process with this signal when memory runs out.
-bool WasKilled(const summary::Summary& known) {
-  const auto says_so = [](const std::string& text) {
-    return absl::StrContains(text, "was ended by signal 9 ");
-  };
-  return std::ranges::any_of(known.warnings(), says_so) ||
-         std::ranges::any_of(known.notes(), says_so);
-}
-
 }  // namespace
 
-void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
-                     Findings& findings) {
-  // A killed rank with less than this was hardly killed for it.
+void FindOutOfMemory(const Profile& profile, Findings& findings) {
+  // A rank was hardly killed for a line that holds less than this.
   constexpr double kLeastSuspectBytes = 100e6;
   if (profile.ranks.empty()) return;
   const Rank& rank =
@@ -115,9 +117,7 @@ void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
         return std::pair(each.causes.has_failure(), LargestPeak(each));
       });
   const digest::MemoryFailure& failure = rank.causes.failure();
-  const bool is_sure = rank.causes.has_failure();
-  if (!is_sure && (!WasKilled(known) || LargestPeak(rank) < kLeastSuspectBytes))
-    return;
+  if (!rank.causes.has_failure()) return;
   summary::Finding finding = NewFinding("out_of_memory", 0, &rank);
   std::set<std::uint32_t> others;
   for (const Rank& each : profile.ranks) {
@@ -126,7 +126,7 @@ void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
     finding.add_ranks(each.number);
   }
   std::string& text = *finding.mutable_text();
-  if (is_sure) {
+  if (!WasKilledForMemory(rank)) {
     text = absl::StrCat("Out of memory: ", RankText(rank), " could not get ",
                         failure.wanted_bytes() > 0
                             ? BytesText(failure.wanted_bytes())
@@ -138,13 +138,18 @@ void FindOutOfMemory(const Profile& profile, const summary::Summary& known,
     if (!others.empty())
       absl::StrAppend(&text, " Nor could ", RanksText(others), ".");
   } else {
-    text = absl::StrCat(
-        "Perhaps out of memory: a command was killed, as the kernel does then, "
-        "and ",
-        RankText(rank), " held most.");
+    text = absl::StrCat("Out of memory: Linux killed ", RankText(rank));
+    if (failure.step() > 0) absl::StrAppend(&text, " in step ", failure.step());
+    absl::StrAppend(&text, ", because the host or the job had no memory left.");
   }
-  SayWhatHeldIt(rank, finding);
-  SetLine(rank, finding);
+  if (!WasKilledForMemory(rank) || LargestPeak(rank) >= kLeastSuspectBytes) {
+    SayWhatHeldIt(rank, finding);
+    SetLine(rank, finding);
+  } else {
+    finding.set_evidence(
+        "tfprof saw it allocate little. The memory may have been taken before "
+        "the profiled steps, by a library, or by other processes.");
+  }
   finding.set_advice(failure.wanted_bytes() > 10 * LargestPeak(rank)
                          ? "That one request is far larger than all that was "
                            "held. Check the shapes that it is made from."

@@ -83,7 +83,7 @@ class RunMerger {
     const auto summarise = [&](WhatIf* what_if) {
       for (Rank& rank : profile.ranks) EstimateOtherSteps(rank);
       Findings findings = Find(profile, what_if);
-      AddCauses(profile, run_.summary, findings);
+      AddCauses(profile, findings);
       Summarise(profile, replay.get(), findings, run_.summary);
     };
     if (replay == nullptr) return summarise(nullptr);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/os/local_socket.h"
 #include "base/process/process_table.h"
+#include "proto/layouts/notes.h"
 #include "proto/own_planes.h"
 #include "trace/read/counters/counters.h"
 #include "trace/read/records/capture_file.h"
@@ -217,6 +218,7 @@ void RankProcess::CutWindows(absl::string_view gap) {
 
 void RankProcess::Disconnect() {
   if (!std::exchange(progress_.is_running, false)) return;
+  NoteIfKilledForMemory();
   // Step marks reach the ring at once, but ops only with the next drain.
   CutWindows(
       "the process ended before it had handed over its last events, so the "
@@ -383,7 +385,20 @@ bool RankProcess::is_recording_a_run() const {
          });
 }
 
+// A process that ends by itself has closed its windows.
+void RankProcess::NoteIfKilledForMemory() {
+  if (builders_.empty() || !oom_watch_.HasKilled()) return;
+  ReadRing();
+  const std::int64_t now_ns = WallNs();
+  const ring::TypedEventBody note{ring_.view().header().training_thread, now_ns,
+                                  now_ns, EventKind::kNote};
+  const std::string text = absl::StrCat(std::string(notes::kOutOfMemory),
+                                        "#allocator=", notes::kOomKiller, "#");
+  for (auto& [window, builder] : builders_) encoder_.Add(note, text, builder);
+}
+
 void RankProcess::SampleUsage() {
+  oom_watch_.Poll();
   if (const std::optional<wire::UsageSample> sample =
           trace::SampleCounters(candidate_.pid)) {
     WatchWallClock();

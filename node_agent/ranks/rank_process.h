@@ -15,6 +15,7 @@
 #include "base/os/clocks.h"
 #include "base/os/unique_fd.h"
 #include "launch/placement/rank_number.h"
+#include "node_agent/ranks/oom_watch.h"
 #include "node_agent/ranks/rank_sampling.h"
 #include "node_agent/ranks/script_run.h"
 #include "node_agent/ranks/window_tally.h"
@@ -115,6 +116,7 @@ class RankProcess : private RingReader::Visitor {
   void EndScriptRun();
   void Join(WindowId window, WindowId into);
   void ReadRing();
+  void NoteIfKilledForMemory();
   void SampleUsage();
   void SampleTrainingThread();
   void TakePythonSamples();
@@ -139,6 +141,7 @@ class RankProcess : private RingReader::Visitor {
   RankProgress progress_;
   RankSampling sampling_;
   GpuSampler gpu_sampler_;
+  OomWatch oom_watch_{candidate_.pid};
   std::string framework_;
   std::string capture_path_;
   std::string step_source_;

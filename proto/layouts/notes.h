@@ -23,6 +23,8 @@ inline constexpr std::string_view kHolder = "tfprof memory holder";
 inline constexpr std::string_view kChange = "tfprof memory change";
 // A place, and the `allocator` and its wanted `bytes` if they are known.
 inline constexpr std::string_view kOutOfMemory = "tfprof out of memory";
+// That note's allocator, if Linux has killed the process for lack of memory.
+inline constexpr const char* kOomKiller = "oom killer";
 // The `compiler`, the function's `name` and place, the caller's place with
 // `caller_` in front, `ns`, and the `cause` with its `change` in words.
 inline constexpr std::string_view kCompiled = "tfprof compiled";

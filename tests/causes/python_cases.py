@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import time
 from pathlib import Path
 
@@ -73,15 +72,6 @@ def asks_for_a_huge_array():
     for step in steps():
         replay.append(np.empty(1_000_000))
         replay.append(np.empty((3_000_000, 3_000_000) if step == 10 else 1))  # here
-
-
-@case("out_of_memory", says=["Perhaps out of memory"], ends=True, look_back=True)
-def is_killed_for_its_arrays():
-    replay = []
-    for _ in steps():
-        replay.append(np.empty(6_000_000))  # here
-        if len(replay) == 10:
-            os.kill(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

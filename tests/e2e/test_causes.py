@@ -14,7 +14,6 @@ SAMPLES = {
         "keeps_arrays_in_short_steps",
         "fills_memory_with_arrays",
         "asks_for_a_huge_array",
-        "is_killed_for_its_arrays",
     ],
     "gpu": ["fills_it"],
     "torch": ["keeps_features", "loads_without_workers"],
