@@ -1,4 +1,4 @@
-"""Counts JAX's arrays on all devices. JAX keeps the stack at which each was made."""
+"""Counts JAX's arrays on this process's devices. JAX keeps the stack at which each was made."""
 
 from __future__ import annotations
 
@@ -21,6 +21,15 @@ def _line_of(stack: Any) -> int:
     return 0
 
 
+def _bytes_here(array: Any) -> int:
+    """JAX's own figure includes the shards that other processes hold."""
+    size: int = array.on_device_size_in_bytes()
+    if array.is_fully_addressable:
+        return size
+    sharding = array.sharding
+    return size * len(sharding.addressable_devices) // len(sharding.device_set)
+
+
 class LiveArrays(Census):
     allocator = b"jax arrays"
     is_of_all = True
@@ -34,7 +43,7 @@ class LiveArrays(Census):
             with guard.suppress(AttributeError, RuntimeError, ValueError):
                 for array in arrays:
                     stack = array.traceback
-                    by_stack[stack] = by_stack.get(stack, 0) + array.on_device_size_in_bytes()
+                    by_stack[stack] = by_stack.get(stack, 0) + _bytes_here(array)
                 is_done = True
         held: dict[int, int] = {}
         for stack, size in by_stack.items():
