@@ -37,16 +37,23 @@ def _is_local(logdir: object) -> bool:
     return isinstance(logdir, (str, bytes)) and "://" not in os.fsdecode(logdir)
 
 
+def _can_be_served(options: object) -> bool:
+    """Only TensorFlow's own profiler traces Python's calls, or starts after a delay."""
+    return not any(getattr(options, name, None) for name in ("python_tracer_level", "delay_ms"))
+
+
 class _Hooks:
     def __init__(self, profiler: Any) -> None:
         self._profiler = profiler
         self._overlay: interception.Overlay | None = None
         self._has_window = self._has_yielded = False
 
-    def enter_start(self, logdir: object = None, *_: object, **__: object) -> bool | None:
+    def enter_start(
+        self, logdir: object = None, options: object = None, *_: object, **__: object
+    ) -> bool | None:
         if self._profiler._profiler is not None:
             return None  # A profiler is running, so `start` is about to raise.
-        if not requests.keeps_script_profiler and _is_local(logdir):
+        if not requests.keeps_script_profiler and _is_local(logdir) and _can_be_served(options):
             # A start with no folder is the warm-up of Keras's TensorBoard callback.
             self._has_window = bool(logdir) and requests.request_window(True, FRAMEWORK)
             if self._has_window or not logdir:
