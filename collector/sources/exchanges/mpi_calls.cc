@@ -21,6 +21,7 @@
 #include "collector/sources/exchanges/exchange_events.h"
 #include "collector/sources/exchanges/mpi_functions.h"
 #include "collector/sources/exchanges/mpi_library.h"
+#include "collector/sources/exchanges/polling.h"
 #include "proto/layouts/exchange_stats.h"
 
 namespace tfprof::collector {
@@ -82,6 +83,7 @@ class Invocation {
   void Conclude() {
     thread_local std::int64_t probe_ns = 0;
     end_ns_ = call_ns_ != 0 ? std::max(WallNs(), wait_ns_) : 0;
+    if (IsPollInVain()) return;
     const std::int64_t earlier_ns = std::exchange(
         probe_ns, function_.role == MpiFunction::kProbe ? call_ns_ : 0);
     if (function_.role == MpiFunction::kReceive && earlier_ns != 0 &&
@@ -102,6 +104,35 @@ class Invocation {
  private:
   static constexpr std::int64_t kRightAfterNs = 1'000'000;
   static inline thread_local std::int64_t probe_end_ns = 0;
+
+  // The call that ends a wait by polling takes over that wait's start.
+  bool IsPollInVain() {
+    thread_local Polling polling;
+    const bool completes = function_.role == MpiFunction::kComplete;
+    const bool is_in_vain =
+        function_.role == MpiFunction::kPeek || (completes && !HasCompleted());
+    const auto poll = [&] {
+      return Polling::Poll{call_ns_, end_ns_,
+                           ReadClockNs(CLOCK_THREAD_CPUTIME_ID)};
+    };
+    if (call_ns_ != 0 && is_in_vain) {
+      polling.Add(poll());
+    } else if (call_ns_ == 0 || !polling.is_under_way() ||
+               !(completes || function_.role == MpiFunction::kReceive)) {
+      polling.Forget();
+    } else if (const auto start_ns = polling.End(poll())) {
+      call_ns_ = *start_ns;
+      wait_ns_ = call_ns_ + 1;
+    }
+    return is_in_vain;
+  }
+
+  bool HasCompleted() const {
+    for (std::size_t i = 0; i < earlier_requests_.size(); ++i) {
+      if (mpi->HandleAt(*Find('R'), i) != earlier_requests_[i]) return true;
+    }
+    return false;
+  }
 
   MpiWord* Find(char letter) const {
     const std::size_t index =

@@ -17,6 +17,8 @@ struct MpiFunction {
     kSendAndReceive,
     // It waits for a message, which the next call receives.
     kProbe,
+    // It only looks whether a message has come.
+    kPeek,
     kComplete,
     kFree,
   };
@@ -75,6 +77,7 @@ inline constexpr auto kMpiFunctions = std::to_array<MpiFunction>({
     {"MPI_Sendrecv", MpiFunction::kSendAndReceive, ".ntpg...qhcS"},
     {"MPI_Sendrecv_replace", MpiFunction::kSendAndReceive, ".ntpgqhcS"},
     {"MPI_Probe", MpiFunction::kProbe, "...."},
+    {"MPI_Iprobe", MpiFunction::kPeek, "....."},
     {"MPI_Wait", MpiFunction::kComplete, "RS"},
     {"MPI_Test", MpiFunction::kComplete, "R.S"},
     {"MPI_Waitany", MpiFunction::kComplete, "NR.S"},
