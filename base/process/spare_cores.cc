@@ -45,6 +45,10 @@ Cores UnclaimedAmong(const Cores& allowed) {
 
 }  // namespace
 
+std::size_t HostCores() {
+  return static_cast<std::size_t>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
 void SpareCores::Poll(Millis now) {
   if (now < next_look_ || tasks_.none()) return;
   next_look_ = 4 * now;
@@ -52,7 +56,8 @@ void SpareCores::Poll(Millis now) {
   SetCores(0, Cores().set());
   const Cores allowed = CoresOf(0);
   SetCores(0, in_use_);
-  if (allowed == tasks_) return;
+  if (allowed == tasks_ || (host_is_shared_ && allowed.count() >= HostCores()))
+    return;
   const Cores wanted = tasks_ | UnclaimedAmong(allowed);
   if (wanted == in_use_) return;
   in_use_ = wanted;

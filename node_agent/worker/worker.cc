@@ -13,6 +13,7 @@
 #include "base/process/helper_process.h"
 #include "base/process/spare_cores.h"
 #include "base/text/text.h"
+#include "launch/placement/host_share.h"
 #include "launch/placement/relay_roles.h"
 #include "node_agent/clock/clock_keeper.h"
 #include "node_agent/clock/mpi_world.h"
@@ -236,7 +237,7 @@ class Worker {
 
   const Task& task_;
   LoopClock clock_;
-  SpareCores spare_cores_;
+  SpareCores spare_cores_{MayShareHost(task_.environment, HostCores())};
   const RelayRoles roles_;
   Uplink uplink_;
   Ranks ranks_;

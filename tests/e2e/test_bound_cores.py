@@ -49,6 +49,21 @@ def test_the_helpers_take_a_spare_core_and_leave_it_to_a_task(tmp_path):
             processes.wait_until(lambda: cores_of(helpers) == {1 << own}, "the helpers' return")
 
 
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_helpers_leave_idle_cores_to_other_jobs(tmp_path):
+    if reason := clusters.why_unavailable():
+        processes.missing(reason)
+    if len(CORES) < os.cpu_count():
+        pytest.skip("needs a host on which nothing confines the job")
+    # The job's one core is not the whole host. The helpers first look after a second.
+    job = "sleep 3; for pid in $(pgrep prof-worker); do taskset --cpu-list --pid $pid; done"
+    variables = ["env", "SLURM_JOB_ID=7", "SLURM_JOB_CPUS_PER_NODE=1"]
+    with clusters.running_cluster(1) as site:
+        said = processes.run(site.on("node1", *variables, *BIND, AGENT, "sh", "-c", job), tmp_path)
+    assert said.stdout.split()[-1] == str(min(CORES))
+
+
 @pytest.mark.parametrize(("priority", "yields"), [("auto", True), ("normal", False)])
 def test_only_publishing_gives_way(tmp_path, priority, yields):
     # A slow flush keeps the publishing thread there to be seen.
