@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files/folders.h"
+#include "base/files/quota.h"
 #include "base/text/text.h"
 
 namespace tfprof::aggregator {
@@ -25,17 +26,31 @@ void OutputBudget::CheckCap(std::uint64_t unpublished_bytes) {
 bool OutputBudget::DiskAllows(std::uint64_t more_bytes) {
   // A parallel file system asks all its servers for the free space.
   constexpr std::int64_t kIntervalNs = 500'000'000;
+  constexpr std::int64_t kQuotaIntervalNs = 10'000'000'000;
+  if (RawNs() < over_quota_until_ns_) return false;
   const std::uint64_t kept = KeptBytes();
+  if (RawNs() >= quota_due_ns_ || kept != kept_bytes_at_look_) {
+    quota_bytes_ = RoomUnderQuotas(store_.directory().path());
+    quota_due_ns_ = RawNs() + kQuotaIntervalNs;
+  }
   if (RawNs() - looked_at_ns_ > kIntervalNs || kept != kept_bytes_at_look_) {
     looked_at_ns_ = RawNs();
-    free_bytes_ = FreeBytes(store_.directory().path());
+    free_bytes_ = std::min(FreeBytes(store_.directory().path()), quota_bytes_);
     kept_bytes_at_look_ = kept;
   }
   return kept + more_bytes <=
          ShareOfRoom(free_bytes_ + kept, store_.settings().leave_free_bytes());
 }
 
+void OutputBudget::NoteFailure(const absl::Status& error) {
+  constexpr std::int64_t kHourNs = 3'600'000'000'000;
+  if (IsOverQuota(error)) over_quota_until_ns_ = RawNs() + kHourNs;
+}
+
 std::string OutputBudget::DescribeDisk() const {
+  if (RawNs() < over_quota_until_ns_)
+    return "the quota on the disk of the logs ran out within the last hour, "
+           "and the job needs room for its own files";
   return absl::StrCat("the disk of the logs has only ", SizeText(free_bytes_),
                       " free, and the job needs room for its own files");
 }

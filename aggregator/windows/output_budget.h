@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "aggregator/job/job_store.h"
 
 namespace tfprof::aggregator {
@@ -23,6 +24,8 @@ class OutputBudget {
 
   // Whether tfprof may write that much on top of the published runs.
   bool DiskAllows(std::uint64_t more_bytes);
+  // A quota that the file system does not tell shows only in a failed write.
+  void NoteFailure(const absl::Status& error);
   // Says how little is free, for the job's log.
   std::string DescribeDisk() const;
 
@@ -37,6 +40,9 @@ class OutputBudget {
   std::uint64_t free_bytes_ = 0;
   std::uint64_t kept_bytes_at_look_ = 0;
   std::int64_t looked_at_ns_ = 0;
+  std::uint64_t quota_bytes_ = UINT64_MAX;
+  std::int64_t quota_due_ns_ = 0;
+  std::int64_t over_quota_until_ns_ = 0;
 };
 
 }  // namespace tfprof::aggregator

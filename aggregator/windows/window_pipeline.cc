@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "aggregator/publish/publication_report.h"
 #include "base/files/folders.h"
+#include "base/files/quota.h"
 #include "base/process/cores.h"
 #include "base/text/text.h"
 
@@ -73,6 +74,8 @@ std::uint32_t WindowPipeline::CountStored(const Window& leader,
                                           const wire::Batch& stub) {
   Entry& entry = EntryOf(leader);
   State& state = entry.state;
+  // Only the whole batch tells how many events are lost with it.
+  if (entry.is_discarded && state.number() == folder) return 0;
   // This batch is on the disk already. If that is low, the relay passes the
   // next batch on instead of storing it.
   Admits(entry, stub);
@@ -160,6 +163,7 @@ void WindowPipeline::Complete(const Window& leader, bool is_cut) {
   Entry& entry = held_.emplace_back(std::move(node.mapped()));
   entry.members = store_.job().Members(leader);
   entry.complete_at = now_;
+  if (entry.is_discarded) Discard(entry);
   entry.tasks_at_completion = store_.DescribeTasks(now_);
   if (is_cut) entry.tasks_at_completion.mutable_tasks()->set_is_cut(true);
   Record(entry, State::COMPLETE);
@@ -268,6 +272,7 @@ void WindowPipeline::Record(Entry& entry, State::Stage stage) {
 }
 
 void WindowPipeline::Absorb(Entry entry, Entry& into) {
+  if (into.is_discarded || entry.is_discarded) Discard(entry);
   if (!Check(into.journal.Absorb(std::move(entry.journal)))) {
     // What could not be moved gives a run of its own.
     State rest;
@@ -335,10 +340,42 @@ void WindowPipeline::FinishPublishing(
   if (!publication.runs.empty()) curve_.Show(false);
   if (!lines.empty() || publication.was_resumed)
     reported_.insert(entry.members.begin(), entry.members.end());
+  budget_.NoteFailure(result.status());
   if (!result.ok()) failed_.push_back(std::move(entry));
 }
 
+void WindowPipeline::Discard(Entry& entry) {
+  // A relay can have stored batches that are not acknowledged, and can store
+  // more until it hears of this. Those are counted when they are sent again.
+  const bool is_first = !std::exchange(entry.is_discarded, true);
+  entry.journal.Discard([&](const wire::Batch& batch) {
+    return is_first && batch.task() < store_.agents().all().size() &&
+           batch.sequence() <= store_.agents()[batch.task()].acknowledged;
+  });
+  entry.is_refusing = true;
+  entry.state.clear_output_bytes();
+}
+
+void WindowPipeline::GiveRoomBack(const absl::Status& error) {
+  for (auto& [window, entry] : collecting_) {
+    if (entry.is_discarded) continue;
+    Discard(entry);
+    Record(entry, State::COLLECTING);
+    has_reported_trouble_ = true;
+    if (std::exchange(has_reported_room_, true)) continue;
+    Say(absl::StrCat(
+        error.message(),
+        ". Recording stops, and the events of the open window are deleted, so "
+        "that the job has that room for its own files. Training goes on. Make "
+        "room, or choose another `logdir`."));
+  }
+}
+
 bool WindowPipeline::Check(const absl::Status& journal_status) {
+  budget_.NoteFailure(journal_status);
+  if (IsDiskFull(journal_status) && !store_.is_recovery() &&
+      !store_.is_closed())
+    GiveRoomBack(journal_status);
   if (!journal_status.ok() && !std::exchange(has_reported_trouble_, true)) {
     Say(absl::StrCat(
         journal_status.message(),

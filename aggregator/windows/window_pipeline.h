@@ -38,7 +38,8 @@ class WindowPipeline {
   absl::Status Store(const Window& leader, const std::string& host,
                      const wire::Batch& batch, absl::string_view payload);
   // Counts a batch that a relay has put in `folder`, if that is the window's
-  // folder. Returns the number of the window's folder.
+  // folder. Returns the number of the window's folder, or 0 if the batch must
+  // be sent again.
   std::uint32_t CountStored(const Window& leader, std::uint32_t folder,
                             const wire::Batch& stub);
   // Must be called before a batch that Store has lost is acknowledged.
@@ -91,6 +92,7 @@ class WindowPipeline {
     wire::WindowInfo tasks_at_completion;
     bool has_unrecorded_losses = false;
     bool is_refusing = false;
+    bool is_discarded = false;
   };
 
   Entry& EntryOf(const Window& leader);
@@ -109,6 +111,9 @@ class WindowPipeline {
   void FinishPublishing(const absl::StatusOr<Publication>& result);
   // Tells the job's log of the first failure. Returns whether all is well.
   bool Check(const absl::Status& journal_status);
+  // Deletes the window's events, which count as lost, as do its later ones.
+  void Discard(Entry& entry);
+  void GiveRoomBack(const absl::Status& error);
   wire::WindowInfo InfoOf(const Entry& entry,
                           const std::set<Window>& members) const;
 

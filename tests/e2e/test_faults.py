@@ -278,23 +278,22 @@ def test_a_wall_clock_that_is_set_back_costs_tensorflow_no_op(own_cluster, tmp_p
     assert max(event.end_ns for event in run.events) < 60 * 10**9
 
 
-def test_a_full_disk_costs_only_counted_events(job):
-    with job.running("--gates", 10, 40, "--events=2000"):
+@pytest.mark.parametrize("aggregators", [1, pytest.param(2, marks=pytest.mark.long)])
+def test_a_full_disk_gets_its_room_back_and_the_events_are_counted(job, aggregators):
+    config = f"steps: 1-60\naggregators: {aggregators}"
+    with job.running("--gates", 10, 40, "--events=2000", config=config):
         job.reach_journals()
         job.fill_disk()
         job.open_gate(10)
-        processes.wait_until(lambda: "Events that do not fit are lost" in job.log, "the message")
+        processes.wait_until(lambda: "the open window are deleted" in job.log, "the message")
         job.reach(40)
+        # The room is there while the job still runs.
+        job.logs.with_name("checkpoint").write_bytes(bytes(4096))
+        job.logs.with_name("checkpoint").unlink()
         job.open_gate(40)
         job.finish()
-    assert "could not be published" in job.log
-    assert not list(job.logs.glob("plugins/profile/*"))
-    assert "No space left" in job.recover(status=1)
-    job.free_disk()
-    job.recover()
-    books = job.books()
-    books.assert_balance(job.folder)
-    assert books.causes["journal"] > 0
+    (lost,) = campaign.NO_RUN.findall(job.log)
+    assert int(lost.replace(",", "")) == 4 * 60 * 2001
 
 
 def test_a_ring_that_overflows_costs_only_counted_events(job):

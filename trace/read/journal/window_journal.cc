@@ -1,9 +1,12 @@
 #include "trace/read/journal/window_journal.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -101,6 +104,34 @@ void WindowJournal::Refuse(const std::string& host, const wire::Batch& batch) {
   unstored.set_host(host);
   unstored.set_events(EventsBehind(batch));
   AddUnstored(unstored);
+}
+
+void WindowJournal::Discard(
+    const std::function<bool(const wire::Batch&)>& counts) {
+  Close();
+  const auto hosts = HostJournals(folder_);
+  if (!hosts.ok()) return;
+  // A batch that was sent again can be in two journals.
+  std::set<std::pair<std::uint32_t, std::uint64_t>> seen;
+  for (const auto& [start, files] : *hosts) {
+    for (const Path& file : files) {
+      std::string host;
+      ReadJournal<wire::JournalRecord>(
+          file,
+          [&](const wire::JournalRecord& record, const JournalReader&) {
+            if (record.has_host()) host = record.host();
+            const wire::Batch& batch = record.batch();
+            if (record.has_batch() && counts(batch) &&
+                seen.emplace(batch.task(), batch.sequence()).second)
+              Refuse(host, batch);
+            return absl::OkStatus();
+          })
+          .IgnoreError();
+      // A file that a relay has open would keep its room.
+      std::ignore = truncate(file.c_str(), 0);
+      RemoveTree(file);
+    }
+  }
 }
 
 // The run says which ranks it lacks if this fails.

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
@@ -48,6 +49,10 @@ class WindowJournal {
                          absl::string_view payload);
   // Counts it as unstored.
   void Refuse(const std::string& host, const wire::Batch& batch);
+
+  // Deletes all batches, also those of relays, and counts as unstored the ones
+  // that `counts` accepts.
+  void Discard(const std::function<bool(const wire::Batch&)>& counts);
 
   // Takes the batches of `other`, and removes it.
   absl::Status Absorb(WindowJournal other);
