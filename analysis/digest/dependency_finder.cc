@@ -135,7 +135,7 @@ void DependencyFinder::AddExchangeEvent(std::size_t track, const Event& event) {
   if (event.kind == Kind::kExchangeCall) {
     threads_[track].negotiates =
         exchanges[exchanges.AddCall(track, event)].is_negotiated;
-  } else if (const auto index = exchanges.AddHostEvent(event)) {
+  } else if (const auto index = exchanges.AddHostEvent(track, event)) {
     waits_.Expect({event.time.end_ns, index}, false);
   }
 }

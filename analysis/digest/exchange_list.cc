@@ -132,30 +132,59 @@ ExchangeList::Indices ExchangeList::AddWait(const Event& event) {
   return entry.mapped();
 }
 
-// A backend's threads take its collectives in order. Gloo has no reduce-scatter
+// A group's threads take its collectives in order. Where all candidates are of
+// one group, that shows whose the thread is.
+std::uint32_t ExchangeList::ChooseCall(std::size_t track,
+                                       const Indices& candidates) {
+  const auto group_of = [&](std::uint32_t index) -> const std::string& {
+    return types_[all_[index].type].group();
+  };
+  const std::uint32_t first = candidates.front();
+  if (std::ranges::all_of(candidates, [&](std::uint32_t index) {
+        return group_of(index) == group_of(first);
+      })) {
+    if (!all_[first].was_passed_over)
+      groups_of_threads_[track] = group_of(first);
+    return first;
+  }
+  if (const auto known = groups_of_threads_.find(track);
+      known != groups_of_threads_.end()) {
+    const auto* const own =
+        std::ranges::find(candidates, known->second, group_of);
+    if (own != candidates.end()) return *own;
+  }
+  for (const std::uint32_t index : candidates)
+    all_[index].was_passed_over = true;
+  return first;
+}
+
+// Gloo has no reduce-scatter
 // of its own, and runs an all-reduce.
 std::optional<std::uint32_t> ExchangeList::CompleteCallWith(
-    const Event& event) {
+    std::size_t track, const Event& event) {
   std::erase_if(queued_, [&](std::uint32_t index) {
     return all_[index].has_end && all_[index].time.end_ns < event.time.start_ns;
   });
   const ExchangeOp op = trace::ExchangeOpOf(event);
-  const auto found = std::ranges::find_if(queued_, [&](std::uint32_t index) {
+  Indices candidates;
+  for (const std::uint32_t index : queued_) {
     const ExchangeOp called = OpOf(all_[index]);
-    return called == op || (called == ExchangeOp::kReduceScatter &&
-                            op == ExchangeOp::kAllReduce);
-  });
-  if (found == queued_.end()) return std::nullopt;
-  const std::uint32_t index = *found;
-  queued_.erase(found);
+    if (called == op ||
+        (called == ExchangeOp::kReduceScatter && op == ExchangeOp::kAllReduce))
+      candidates.push_back(index);
+  }
+  if (candidates.empty()) return std::nullopt;
+  const std::uint32_t index = ChooseCall(track, candidates);
+  std::erase(queued_, index);
   if (std::exchange(all_[index].has_end, true)) return std::nullopt;
   all_[index].time.end_ns = event.time.end_ns;
   return index;
 }
 
-std::optional<std::uint32_t> ExchangeList::AddHostEvent(const Event& event) {
+std::optional<std::uint32_t> ExchangeList::AddHostEvent(std::size_t track,
+                                                        const Event& event) {
   if (has_host_calls_ && !trace::TensorFlowType(event.name))
-    return CompleteCallWith(event);
+    return CompleteCallWith(track, event);
   Add(ExchangeDraft::kHostEvent, event).issue_ns = event.time.start_ns;
   return all_.size() - 1;
 }

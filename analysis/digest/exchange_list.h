@@ -36,6 +36,8 @@ struct ExchangeDraft {
   bool end_is_bound = false;
   bool is_negotiated = false;
   bool advances_in_wait = false;
+  // Its event may have been given to a call of another group.
+  bool was_passed_over = false;
   std::uint32_t lane = kHostLane;
   // When the host asked for it, and when its device had done the work for it.
   std::optional<std::int64_t> issue_ns;
@@ -55,7 +57,8 @@ class ExchangeList {
   std::uint32_t AddCall(std::size_t track, const trace::Event& event);
   Indices AddWait(const trace::Event& event);
   // Returns nothing for an event that only completes a call that has ended.
-  std::optional<std::uint32_t> AddHostEvent(const trace::Event& event);
+  std::optional<std::uint32_t> AddHostEvent(std::size_t track,
+                                            const trace::Event& event);
   std::uint32_t AddXlaOp(const trace::Event& event);
   // `calls` is what CallsOn said as `track` launched the kernel.
   std::uint32_t AddKernel(const trace::Event& event, std::size_t track,
@@ -80,7 +83,9 @@ class ExchangeList {
  private:
   ExchangeDraft& Add(ExchangeDraft::Origin origin, const trace::Event& event);
   std::uint32_t Intern(const digest::ExchangeType& type);
-  std::optional<std::uint32_t> CompleteCallWith(const trace::Event& event);
+  std::optional<std::uint32_t> CompleteCallWith(std::size_t track,
+                                                const trace::Event& event);
+  std::uint32_t ChooseCall(std::size_t track, const Indices& candidates);
   void NameKernels(bool has_several_gpus);
 
   std::deque<ExchangeDraft> all_;
@@ -89,6 +94,8 @@ class ExchangeList {
   absl::flat_hash_map<std::uint64_t, Indices> by_handle_;
   // The collectives that a backend's thread has yet to run.
   std::deque<std::uint32_t> queued_;
+  // Each of gloo's threads works for one group. These are known, by track.
+  std::map<std::size_t, std::string> groups_of_threads_;
   std::map<std::size_t, std::vector<std::uint32_t>> gpu_calls_;  // By track.
   std::map<std::uint64_t, std::uint32_t> sizes_by_group_key_;
   // The type of each of XLA's collectives, by the device that has run it.
