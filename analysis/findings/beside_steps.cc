@@ -53,6 +53,13 @@ void FindAside(const Profile& profile, Phase phase, Findings& findings) {
       ", and is in no step's time.",
       times == 1 ? " If it is rarer than that, it costs less." : ""));
   finding.set_advice(words.advice);
+  // Both run the model without gradients, and in only some of the steps.
+  if (phase == kEvaluation)
+    absl::StrAppend(
+        finding.mutable_advice(),
+        " The rollouts of reinforcement learning look the same to tfprof. If "
+        "this time is rollouts, call `tfprof.step()` once for each round of "
+        "rollouts and updates, and they count as part of the step.");
 }
 
 }  // namespace
