@@ -156,10 +156,14 @@ KernelWork WorkOfKernel(absl::string_view name) {
   };
   if (has_any({"sgemm", "cgemm", "scudnn", "gemmsn_", "_simt_", "_ffma"}))
     return KernelWork::kPlainProduct;
-  return has_any({"gemm", "matmul", "nvjet", "xmma", "884cudnn", "1688cudnn",
-                  "16816cudnn", "fprop", "dgrad", "wgrad", "convolve", "cijk_",
-                  "flash_fwd", "flash_bwd", "flashattn", "fmha", "sdpa",
-                  "triton_tem_"})
+  return has_any({"gemm",       "matmul",    "nvjet",
+                  "xmma",       "884cudnn",  "1688cudnn",
+                  "16816cudnn", "fprop",     "dgrad",
+                  "wgrad",      "convolve",  "cijk_",
+                  "flash_fwd",  "flash_bwd", "flashattn",
+                  "fmha",       "sdpa",      "triton_tem_",
+                  "attn_fwd",   "attn_bwd",  "paged_attention",
+                  "fused_moe",  "marlin"})
              ? KernelWork::kProduct
              : KernelWork::kOther;
 }
