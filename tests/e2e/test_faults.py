@@ -278,7 +278,7 @@ def test_a_wall_clock_that_is_set_back_costs_tensorflow_no_op(own_cluster, tmp_p
     assert max(event.end_ns for event in run.events) < 60 * 10**9
 
 
-@pytest.mark.parametrize("aggregators", [1, pytest.param(2, marks=pytest.mark.long)])
+@pytest.mark.parametrize("aggregators", [1, long(2)])
 def test_a_full_disk_gets_its_room_back_and_the_events_are_counted(job, aggregators):
     config = f"steps: 1-60\naggregators: {aggregators}"
     with job.running("--gates", 10, 40, "--events=2000", config=config):
@@ -287,9 +287,8 @@ def test_a_full_disk_gets_its_room_back_and_the_events_are_counted(job, aggregat
         job.open_gate(10)
         processes.wait_until(lambda: "the open window are deleted" in job.log, "the message")
         job.reach(40)
-        # The room is there while the job still runs.
-        job.logs.with_name("checkpoint").write_bytes(bytes(4096))
-        job.logs.with_name("checkpoint").unlink()
+        # A relay may have begun a new one before it heard of that.
+        assert len(job.own_files(faults.HOST_JOURNALS)) < aggregators
         job.open_gate(40)
         job.finish()
     (lost,) = campaign.NO_RUN.findall(job.log)

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import processes, profiles
 from tests.support.paths import AGENT
+from tests.support.tiers import long
 
 # Rank 0 holds twice as much as rank 1.
 TRAIN = """
@@ -72,7 +73,9 @@ def findings_after_a_kill(folder, kills):
 
 
 @pytest.mark.slow
-def test_the_rank_that_linux_killed_is_named_with_its_line(tmp_path):
+@pytest.mark.parametrize("config", ["", long("steps: none\nlook_back: 10")])
+def test_the_rank_that_linux_killed_is_named_with_its_line(tmp_path, config):
+    (tmp_path / "tfprof.yaml").write_text(config)
     (finding,) = findings_after_a_kill(tmp_path, kills=4)
     assert finding["ranks"] == [1]
     assert "Linux killed rank 1" in finding["text"]
