@@ -20,7 +20,7 @@ struct Connection {
 };
 
 // Decides when an agent may leave, and when this aggregator hands the job over
-// to an heir. docs/waits.md says why none of them waits for ever.
+// to an heir. docs/design/waits.md says why none of them waits for ever.
 class Departures {
  public:
   enum class Handover { kNotNow, kDone, kFailed };
