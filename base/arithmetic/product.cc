@@ -74,18 +74,21 @@ std::uint64_t FilterPlaces(std::int64_t padded_input, std::int64_t filter,
 
 namespace product_note {
 
-std::string_view TextOf(const Product& product, std::int64_t duration_ns,
-                        Buffer& buffer) {
+[[gnu::flatten]] std::string_view TextOf(const Product& product,
+                                         std::int64_t duration_ns,
+                                         Buffer& buffer) {
   char* end = buffer.data();
   const auto append = [&](auto... texts) {
     ((end = std::ranges::copy(std::string_view(texts), end).out), ...);
   };
-  const auto add = [&](const char* key, std::uint64_t number) {
+  const auto add = [&](std::string_view key, std::uint64_t number) {
     append(",", key, "=");
     end = std::to_chars(end, buffer.data() + buffer.size(), number).ptr;
   };
   append(kName, "#", kForm, "=", NameOf(product.form), ",", kType, "=",
          NameOf(product.type));
+  // Unrolled, the keys are copied as constants.
+#pragma GCC unroll 8
   for (const auto& [key, size] : kSizes) add(key, product.*size);
   add(kFlops, static_cast<std::uint64_t>(std::clamp(product.flops, 0.0, 1e18)));
   add(kDuration, std::max<std::int64_t>(duration_ns, 0));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <string_view>
 #include <utility>
 
 #include "base/python/line_table.h"
-#include "base/python/own_code.h"
 
 namespace tfprof::python {
 namespace {
@@ -20,6 +20,8 @@ constexpr std::uint64_t kMaxCharacters = 4096;
 constexpr std::uint64_t kMaxTableBytes = std::uint64_t{4} << 20;
 constexpr std::int64_t kMaxCodeBytes = std::int64_t{1} << 28;
 constexpr std::uint32_t kMaxLine = 1U << 24;
+// CPython puts a frame of its own below some calls of __init__.
+constexpr std::string_view kFileOfShims = "__init__";
 
 // Has room for all the fields that are read of any object.
 using Copy = std::array<char, 144>;
@@ -129,25 +131,49 @@ std::optional<Gil> FrameReader::ReadGil() {
   return gil;
 }
 
-bool FrameReader::Walk(Address thread,
-                       const std::function<bool(const Line&)>& visit) {
-  if (layout_ == nullptr) return false;
+std::optional<Address> FrameReader::ReadInnermostFrame(Address thread) {
+  if (layout_ == nullptr) return std::nullopt;
   memory_.Forget();
   Address address = 0;
-  if (!memory_.Get(thread + layout_->thread.frame, address)) return false;
+  if (!memory_.Get(thread + layout_->thread.frame, address))
+    return std::nullopt;
   if (const int offset = layout_->thread.frame_in_record;
       offset >= 0 &&
       !memory_.Get(address + static_cast<Address>(offset), address))
-    return false;
+    return std::nullopt;
+  return address;
+}
+
+const Line* FrameReader::FindOwnLine(Address thread) {
+  Address address = ReadInnermostFrame(thread).value_or(0);
+  for (int count = 0; address != 0 && count < kMaxFrames; ++count) {
+    const std::optional<Frame> frame = ReadFrame(memory_, *layout_, address);
+    if (!frame) return nullptr;
+    address = frame->caller;
+    if (frame->code == 0) continue;
+    Code* const code = FindCode(frame->code);
+    if (code == nullptr) return nullptr;
+    if (code->is_own && code->file != kFileOfShims)
+      return FindLine(*code, frame->offset);
+  }
+  return nullptr;
+}
+
+bool FrameReader::Walk(Address thread,
+                       const std::function<bool(const Line&)>& visit) {
+  const std::optional<Address> innermost = ReadInnermostFrame(thread);
+  if (!innermost) return false;
+  Address address = *innermost;
   // All frames are copied before any is looked up, as the thread runs on.
   std::vector<Frame> frames;
   const auto visit_frames = [&]() -> std::optional<bool> {
     for (const Frame& frame : frames) {
       if (frame.code == 0) continue;
-      const Line* line = FindLine(frame.code, frame.offset);
+      Code* const code = FindCode(frame.code);
+      const Line* line =
+          code != nullptr ? FindLine(*code, frame.offset) : nullptr;
       if (line == nullptr) return false;
-      // CPython puts such a frame of its own below some calls of __init__.
-      if (line->file != "__init__" && !visit(*line)) return true;
+      if (line->file != kFileOfShims && !visit(*line)) return true;
     }
     frames.clear();
     return std::nullopt;
@@ -165,10 +191,25 @@ bool FrameReader::Walk(Address thread,
   return visit_frames().value_or(true);
 }
 
+FrameReader::Code* FrameReader::KnownCode(Address address) {
+  auto& recent =
+      recent_codes_[(address >> 4 ^ address >> 10) % recent_codes_.size()];
+  if (recent.first != address) {
+    const auto found = codes_.find(address);
+    if (found == codes_.end()) return nullptr;
+    recent = {address, &found->second};
+  }
+  return recent.second;
+}
+
 FrameReader::Code* FrameReader::FindCode(Address address) {
-  auto found = codes_.find(address);
-  if (found != codes_.end() && found->second.trusted_until_round >= round_)
-    return &found->second;
+  if (known_bytes_ > kMaxKnownBytes) {
+    codes_.clear();
+    recent_codes_ = {};
+    known_bytes_ = 0;
+  }
+  Code* code = KnownCode(address);
+  if (code != nullptr && code->trusted_until_round >= round_) return code;
   const auto& at = layout_->code;
   Copy copy;
   if (!memory_.Read(address, std::span(copy).first(at.line_table + 8)) ||
@@ -177,40 +218,34 @@ FrameReader::Code* FrameReader::FindCode(Address address) {
   const Identity identity{Field(copy, at.file), Field(copy, at.name),
                           Field(copy, at.line_table),
                           Field<std::uint32_t>(copy, at.first_line)};
-  if (found == codes_.end() || found->second.identity != identity) {
+  if (code == nullptr || code->identity != identity) {
     std::optional<std::string> file = ReadString(identity.file);
     std::optional<std::string> function = ReadString(identity.name);
     std::optional<std::string> table = ReadBytes(identity.line_table);
     if (!file || !function || !table) return nullptr;
     known_bytes_ += sizeof(Code) + file->size() + table->size();
-    found = codes_
+    code = &codes_
                 .insert_or_assign(address,
                                   Code{identity, *std::move(file),
                                        *std::move(function), *std::move(table)})
-                .first;
+                .first->second;
   }
+  if (!is_sampling_) return code;
   // The body of a module and generated code are soon freed.
-  Code& code = found->second;
-  const bool lasts = code.file.ends_with(".py") && code.function != "<module>";
-  if (is_sampling_)
-    code.trusted_until_round = round_ + (lasts ? kTrustedRounds : 0);
-  return &code;
+  const bool lasts =
+      code->file.ends_with(".py") && code->function != "<module>";
+  code->trusted_until_round = round_ + (lasts ? kTrustedRounds : 0);
+  return code;
 }
 
-const Line* FrameReader::FindLine(Address address, std::int64_t offset) {
-  if (known_bytes_ > kMaxKnownBytes) {
-    codes_.clear();
-    known_bytes_ = 0;
-  }
-  Code* const code = FindCode(address);
-  if (code == nullptr) return nullptr;
-  const auto [entry, is_new] = code->lines.try_emplace(offset);
+const Line* FrameReader::FindLine(Code& code, std::int64_t offset) {
+  const auto [entry, is_new] = code.lines.try_emplace(offset);
   Line& line = entry->second;
   if (is_new) {
-    line = {code->file, code->function,
-            LineAt(layout_->minor_version, code->line_table,
-                   code->identity.first_line, offset),
-            IsOwnCode(code->file)};
+    line = {code.file, code.function,
+            LineAt(layout_->minor_version, code.line_table,
+                   code.identity.first_line, offset),
+            code.is_own};
     line.hash = std::hash<std::string>()(line.file + '\0' + line.function +
                                          '\0' + std::to_string(line.number));
     known_bytes_ += sizeof line + line.file.size() + line.function.size();

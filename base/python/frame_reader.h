@@ -7,15 +7,18 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "base/python/layout.h"
 #include "base/python/memory.h"
+#include "base/python/own_code.h"
 #include "proto/layouts/python_runtime.h"
 
 namespace tfprof::python {
@@ -52,6 +55,9 @@ class FrameReader {
   // The last Line stays valid until the next walk. On failure, the frames that
   // have been visited are not to be believed.
   bool Walk(Address thread, const std::function<bool(const Line&)>& visit);
+  // The innermost line of the user's own code, or null, on a thread that stands
+  // still. It stays valid as a walk's last Line does.
+  const Line* FindOwnLine(Address thread);
 
  private:
   // Those fields of a code object that tell it from an earlier one at its
@@ -65,12 +71,16 @@ class FrameReader {
   struct Code {
     Identity identity;
     std::string file, function, line_table;
+    bool is_own = IsOwnCode(file);
     std::uint64_t trusted_until_round = 0;
     std::unordered_map<std::int64_t, Line> lines;  // By offset.
   };
 
+  std::optional<Address> ReadInnermostFrame(Address thread);
+  Code* KnownCode(Address address);
+  // The result stays valid until the next call.
   Code* FindCode(Address address);
-  const Line* FindLine(Address address, std::int64_t offset);
+  const Line* FindLine(Code& code, std::int64_t offset);
   std::optional<std::string> ReadString(Address string);
   std::optional<std::string> ReadBytes(Address bytes);
 
@@ -80,6 +90,8 @@ class FrameReader {
   const bool is_sampling_;
   std::uint64_t round_ = 1;
   std::unordered_map<Address, Code> codes_;
+  // Some of those, by a hash of their address that takes no division.
+  std::array<std::pair<Address, Code*>, 64> recent_codes_{};
   std::size_t known_bytes_ = 0;
 };
 

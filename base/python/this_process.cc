@@ -179,12 +179,7 @@ const Line* OwnLineFinder::Find() {
       is_initialized() == 0)
     return nullptr;
   const Address thread = AddressOf(state_of_this_thread());
-  const Line* own = nullptr;
-  const auto visit = [&](const Line& line) {
-    if (line.is_own) own = &line;
-    return !line.is_own;
-  };
-  return thread != 0 && reader_.Walk(thread, visit) ? own : nullptr;
+  return thread != 0 ? reader_.FindOwnLine(thread) : nullptr;
 }
 
 bool OwnLineFinder::Read(Address address, std::span<char> bytes) {

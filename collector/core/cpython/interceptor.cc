@@ -9,6 +9,7 @@
 // call that takes the GIL. No destructor may use Python's objects then, so the
 // functions here release what they hold by hand.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -129,11 +130,37 @@ struct Slot {
 
 // The original slots are kept apart from the hooks, as a function must stay
 // callable when its entry cannot be found: at the recursion limit, in a
-// finalizer, and at exit. The map is never destroyed, and the GIL guards it.
-auto& Slots() {
-  static auto& slots = *new std::unordered_map<const Object*, Slot>;
-  return slots;
-}
+// finalizer, and at exit. The GIL guards them.
+class Slots {
+ public:
+  static Slot Of(const Object* function) {
+    Recent& recent = RecentFor(function);
+    if (recent.function != function) recent = {function, All().at(function)};
+    return recent.slot;
+  }
+  static bool Has(const Object* function) { return All().contains(function); }
+  static void Set(const Object* function, Slot slot) {
+    All()[function] = slot;
+    RecentFor(function) = {function, slot};
+  }
+
+ private:
+  struct alignas(32) Recent {
+    const Object* function;
+    Slot slot;
+  };
+
+  // The map is never destroyed.
+  static std::unordered_map<const Object*, Slot>& All() {
+    static auto& slots = *new std::unordered_map<const Object*, Slot>;
+    return slots;
+  }
+  // A step leaves the caches cold, and the map would miss them four times.
+  static Recent& RecentFor(const Object* function) {
+    static constinit std::array<Recent, 61> recent{};
+    return recent[reinterpret_cast<std::uintptr_t>(function) % recent.size()];
+  }
+};
 
 // Takes over the references to `entry` and `keywords`.
 template <typename Call>
@@ -200,7 +227,7 @@ Object* Follow(Object* function, const cpython::QuickHooks* quick,
 
 Object* Intercept(Object* function, Object* const* arguments,
                   std::size_t flagged_count, Object* keyword_names) {
-  const Slot slot = Slots().at(function);
+  const Slot slot = Slots::Of(function);
   const std::size_t count = flagged_count & kCountMask;
   return Follow(
       function, slot.quick, {arguments, count}, keyword_names != nullptr,
@@ -215,7 +242,7 @@ Object* Intercept(Object* function, Object* const* arguments,
 
 // Python 3.7 calls a function through its type, with a tuple and a dict.
 Object* InterceptByType(Object* function, Object* arguments, Object* keywords) {
-  const Slot slot = Slots().at(function);
+  const Slot slot = Slots::Of(function);
   // In that release, a tuple's items follow its count, type and size.
   const std::span items(reinterpret_cast<Object* const*>(arguments) + 3,
                         api.tuple_size(arguments));
@@ -234,8 +261,8 @@ Object* InterceptByType(Object* function, Object* arguments, Object* keywords) {
 }  // namespace
 
 void cpython::UseQuickHooks(const Object* function, const QuickHooks& hooks) {
-  if (const auto found = Slots().find(function); found != Slots().end())
-    found->second.quick = &hooks;
+  if (Slots::Has(function))
+    Slots::Set(function, {Slots::Of(function).original, &hooks});
 }
 
 Object* cpython::RunHook(Object* hook, Object* const* arguments,
@@ -279,7 +306,7 @@ void* tfprof_use_hooks(Object* hooks, Object* absorbs, int for_type) noexcept {
 
 int tfprof_keep_original(const Object* function, void* call) noexcept {
   return NoThrow([&] {
-    Slots()[function] = {call};
+    Slots::Set(function, {call});
     return 1;
   });
 }

@@ -31,12 +31,6 @@ void AnyThreadWriter::Close() {
   }
 }
 
-AnyThreadWriter::Caller& AnyThreadWriter::ThisCaller() noexcept {
-  static std::atomic<std::uint32_t> callers = 0;
-  thread_local Caller caller{.lane = callers++};
-  return caller;
-}
-
 void AnyThreadWriter::Announce(std::uint32_t window, Caller& caller,
                                RingWriter& writer) noexcept {
   const ring::ThreadBody thread = ThisThread();

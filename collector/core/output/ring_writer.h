@@ -38,6 +38,8 @@ class RingWriter {
     const ring::RecordHeader header{
         Body::kKind, static_cast<std::uint16_t>(text_bytes), window};
     char* record = data_ + used_;
+    // The agent's core was the last to use this memory.
+    __builtin_prefetch(data_ + (used_ + kAheadBytes) % ring::kChunkBytes, 1);
     std::memcpy(record, &header, sizeof header);
     std::memcpy(record + sizeof header, &body, sizeof body);
     char* const text_start = record + sizeof header + sizeof body;
@@ -67,6 +69,8 @@ class RingWriter {
   }
 
  private:
+  static constexpr std::size_t kAheadBytes = 512;
+
   bool NextChunk() noexcept;
   void Seal() noexcept;
 

@@ -13,6 +13,8 @@ using collector_protocol::PacketKind;
 
 // Sets how much the frameworks hold in memory: about 1 MB at 150,000 events/s.
 constexpr std::chrono::milliseconds kDrainInterval(25);
+// For a look-back that has only clock pairs and messages to pass on.
+constexpr std::chrono::milliseconds kIdleInterval(200);
 constexpr std::chrono::seconds kLongestDrain(10);
 
 }  // namespace
@@ -74,7 +76,14 @@ Drainer::Orders Drainer::AwaitOrders(bool is_urgent) {
   orders_changed_.wait(lock, [&] {
     return urgent() || orders_.open_window || !closed_windows_.empty();
   });
-  orders_changed_.wait_for(lock, kDrainInterval, urgent);
+  const bool is_idle =
+      closed_windows_.empty() && orders_.open_window &&
+      collector_protocol::IsBackground(*orders_.open_window) &&
+      std::ranges::none_of(orders_.sources, [](const Source* source) {
+        return source != nullptr && source->KeepsEvents();
+      });
+  orders_changed_.wait_for(lock, is_idle ? kIdleInterval : kDrainInterval,
+                           urgent);
   has_news_ = false;
   Orders orders = orders_;
   if (!closed_windows_.empty()) orders.closed_window = closed_windows_.front();

@@ -40,7 +40,9 @@ class Source {
   // Waits, for a bounded time, until the source holds nothing that they need.
   virtual void Release() {}
 
-  // The Drainer's thread makes these two calls.
+  // The Drainer's thread makes these three calls.
+  // Whether the source's events pile up in memory until Drain takes them.
+  virtual bool KeepsEvents() const { return false; }
   // Writes what was recorded, including all from before the latest Stop.
   virtual void Drain(RingWriter& /*writer*/) {}
   // Asked after a Drain that followed Stop. False while events are to come.

@@ -39,12 +39,12 @@ void SourceSet::Prepare(std::uint32_t window) {
 void SourceSet::Start(std::uint32_t window) {
   running_window_ = window;
   for (const Entry& each : entries_) StartIfRunning(each);
-  callback_writer_.SetRecordingWindow(window);
+  AnyThreadWriter::SetRecordingWindow(window);
 }
 
 void SourceSet::Stop() {
   running_window_ = prepared_window_ = std::nullopt;
-  callback_writer_.SetRecordingWindow(collector_protocol::kNoWindow);
+  AnyThreadWriter::SetRecordingWindow(collector_protocol::kNoWindow);
   for (const Entry& each : entries_) each.source->Stop();
 }
 

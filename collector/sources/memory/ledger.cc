@@ -7,6 +7,7 @@
 #include "base/os/clocks.h"
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/process/no_throw.h"
+#include "collector/core/process/per_thread.h"
 #include "proto/layouts/notes.h"
 
 namespace tfprof::collector::memory {
@@ -19,7 +20,10 @@ std::atomic<Ledger*> newest_ledger = nullptr;
 
 // Counting bytes instead could fall into step with the script's loop.
 bool IsDrawn(std::int64_t bytes, std::int64_t of) {
-  thread_local std::uint64_t state = kGoldenRatio;
+  struct Dice {
+    std::uint64_t state = kGoldenRatio;
+  };
+  std::uint64_t& state = PerThread<Dice>().state;
   state ^= state << 13;
   state ^= state >> 7;
   state ^= state << 17;

@@ -1,13 +1,17 @@
 #include "collector/sources/products/tensorflow_products.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/arithmetic/tensorflow_products.h"
 #include "base/os/clocks.h"
@@ -18,6 +22,7 @@
 #include "collector/core/process/no_throw.h"
 #include "collector/core/process/old_string.h"
 #include "collector/core/session/active_session.h"
+#include "collector/sources/products/known_products.h"
 #include "collector/sources/products/product_notes.h"
 
 namespace tfprof::collector {
@@ -26,7 +31,18 @@ namespace {
 
 struct Device;
 struct KernelContext;
-struct InputTensor;
+// The beginning of a Tensor, which is its TensorShape.
+struct InputTensor {
+  // What `form` can be: the sizes have 16 or 32 bits, or lie elsewhere.
+  enum Form : std::uint8_t { kShort, kLong };
+
+  std::array<char, 12> sizes;
+  std::uint8_t unused;
+  std::uint8_t type;
+  std::uint8_t rank;
+  Form form;
+  std::int64_t elements;
+};
 struct NodeDef {
   const void* virtual_table;
 };
@@ -37,7 +53,7 @@ struct NodeProperties {
 };
 struct OpKernel {
   std::uintptr_t virtual_table;
-  const NodeProperties* properties;
+  std::shared_ptr<const NodeProperties> properties;
 };
 
 using Compute = void (*)(Device*, OpKernel*, KernelContext*);
@@ -87,6 +103,46 @@ class OtherKernels {
   static inline std::array<std::atomic<std::uintptr_t>, kPlaces + kTries> slots;
 };
 
+std::span<const std::int32_t> FilterSizesOf(const KernelContext& context,
+                                            std::size_t count) {
+  // Such a kernel has these sizes in the host's memory, also on a GPU.
+  return {data_of(&input_of(&context, 1)), count};
+}
+
+std::optional<KnownProducts::Shapes> ShapesOf(const KernelContext& context,
+                                              KnownProducts::Needs needs) {
+  constexpr std::size_t kWordsOfShape = 2;
+  constexpr std::size_t kFilterWord = 3 * kWordsOfShape;
+  KnownProducts::Shapes shapes{};
+  for (std::size_t i = 0; i < needs.inputs; ++i) {
+    const InputTensor& input = input_of(&context, static_cast<int>(i));
+    const std::size_t bytes =
+        std::size_t{input.rank} * (input.form == InputTensor::kShort ? 2 : 4);
+    if (input.form > InputTensor::kLong || bytes > input.sizes.size())
+      return std::nullopt;
+    // The bytes behind the last size can be anything.
+    InputTensor plain{
+        .type = input.type, .rank = input.rank, .form = input.form};
+    std::memcpy(plain.sizes.data(), input.sizes.data(), bytes);
+    std::memcpy(&shapes[i * kWordsOfShape], &plain,
+                kWordsOfShape * sizeof shapes[0]);
+  }
+  if (needs.filter_sizes == 0) return shapes;
+  if (std::cmp_not_equal(input_of(&context, 1).elements, needs.filter_sizes))
+    return std::nullopt;
+  const auto sizes = FilterSizesOf(context, needs.filter_sizes);
+  static_assert(Sizes::kMaxRank * sizeof sizes[0] <=
+                sizeof shapes - kFilterWord * sizeof shapes[0]);
+  std::memcpy(&shapes[kFilterWord], sizes.data(), sizes.size_bytes());
+  return shapes;
+}
+
+// It is never destroyed, as kernels run until the process ends.
+KnownProducts& Known() {
+  static auto& known = *new KnownProducts;
+  return known;
+}
+
 // The description is "name:Type#shape=(...)#".
 template <typename String>
 std::optional<Product> ReadKernel(const Describers<String>& describe,
@@ -103,24 +159,40 @@ std::optional<Product> ReadKernel(const Describers<String>& describe,
   if (kernel.properties->node.virtual_table != node_table) return std::nullopt;
   const String attributes = describe.attributes(kernel.properties->node);
   op.attributes = static_cast<std::string_view>(attributes);
-  // Such a kernel has these sizes in the host's memory, also on a GPU.
-  if (const std::size_t count = CountFilterSizes(op); count > 0) {
-    for (const std::int32_t size :
-         std::span(data_of(&input_of(&context, 1)), count))
+  // A backward convolution also has the output's gradient.
+  const bool is_backward = op.type.find("Backprop") != std::string_view::npos;
+  const KnownProducts::Needs needs{is_backward ? 3U : 2U, CountFilterSizes(op)};
+  if (needs.filter_sizes > 0) {
+    for (const std::int32_t size : FilterSizesOf(context, needs.filter_sizes))
       op.filter_sizes.Append(size);
   }
-  return ProductOf(op);
+  const std::optional<Product> product = ProductOf(op);
+  // A faulty graph can have fewer inputs, and asking for those would abort.
+  if (!product ||
+      std::cmp_less(std::ranges::count(op.shapes, '['), needs.inputs))
+    return product;
+  if (const auto shapes = ShapesOf(context, needs))
+    Known().Add(kernel.properties, needs, *shapes, *product);
+  return product;
+}
+
+std::optional<Product> FindProduct(const OpKernel& kernel,
+                                   const KernelContext& context) {
+  if (const std::optional<Product> known = Known().Find(
+          kernel.properties,
+          [&](KnownProducts::Needs needs) { return ShapesOf(context, needs); }))
+    return known;
+  return describers.kernel != nullptr
+             ? ReadKernel(describers, kernel, context)
+             : ReadKernel(old_describers, kernel, context);
 }
 
 [[gnu::noinline]] void ComputeAndNote(Compute compute, Device* device,
                                       OpKernel* kernel,
                                       KernelContext* context) {
   const std::uint32_t window = AnyThreadWriter::RecordingWindow();
-  const std::optional<Product> product = NoThrow([&] {
-    return describers.kernel != nullptr
-               ? ReadKernel(describers, *kernel, *context)
-               : ReadKernel(old_describers, *kernel, *context);
-  });
+  const std::optional<Product> product =
+      NoThrow([&] { return FindProduct(*kernel, *context); });
   const std::int64_t start_ns = WallNs();
   compute(device, kernel, context);
   if (product && window != collector_protocol::kNoWindow)

@@ -8,21 +8,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <memory_resource>
 #include <mutex>
 #include <new>
 #include <span>
 #include <string>
-#include <unordered_map>
 
 #include "base/os/clocks.h"
 #include "collector/c_api.h"
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/output/name_table.h"
+#include "collector/core/process/brief_lock.h"
 #include "collector/core/process/import_table.h"
 #include "collector/core/process/loaded_libraries.h"
 #include "collector/core/process/no_throw.h"
 #include "collector/sources/memory/ledger.h"
+#include "collector/sources/torch/block_sizes.h"
 #include "collector/sources/torch/memory_totals.h"
 #include "collector/sources/torch/op_stack.h"
 #include "proto/layouts/ring_torch_records.h"
@@ -68,10 +68,8 @@ struct CpuMemory {
     return *kMemory;
   }
 
-  std::mutex mutex;
-  std::pmr::unsynchronized_pool_resource nodes;
-  // The blocks of this window.
-  std::pmr::unordered_map<void*, std::int64_t> sizes{&nodes};
+  BriefLock mutex;
+  BlockSizes sizes;  // Of this window's blocks.
   std::int64_t allocated_bytes = 0;
   std::int64_t peak_bytes = 0;
 };
@@ -83,8 +81,6 @@ const std::string* backward_pass;
 // blocks, unless those totals grow.
 std::atomic<bool> keeps_only_totals = false;
 constexpr std::int64_t kLightSampleBytes = 8 << 20;
-// A leak of smaller blocks on the CPU still shows in resident memory.
-constexpr std::int64_t kLeastLightBytes = 1 << 10;
 // Most blocks are smaller, and hold little unless the total grows.
 constexpr std::int64_t kLeastFollowedBytes = 512 << 10;
 std::atomic<bool> is_cpu_growing = false;
@@ -145,7 +141,6 @@ void Write(std::uint32_t window, ring::TorchMemoryBody body) {
 
 void AddToCpuTotals(std::uint32_t window, void* block, bool is_new) {
   auto bytes = static_cast<std::int64_t>(usable_size(block));
-  if (bytes < kLeastLightBytes) return;
   const bool is_followed = bytes >= kLeastFollowedBytes || is_cpu_growing ||
                            allocators[0].ledger == nullptr;
   if (!is_new) bytes = -bytes;
@@ -164,9 +159,9 @@ void NoteCpu(void* block, std::int64_t size) noexcept try {
   CpuMemory& memory = CpuMemory::Get();
   std::unique_lock lock(memory.mutex);
   if (size > 0) {
-    memory.sizes[block] = size;
-  } else if (const auto known = memory.sizes.extract(block)) {
-    size = -known.mapped();
+    memory.sizes.Put(block, size);
+  } else if (const std::int64_t known = memory.sizes.Take(block)) {
+    size = -known;
   } else if (usable_size != nullptr) {
     size = -static_cast<std::int64_t>(usable_size(block));
   } else {
@@ -331,7 +326,7 @@ void RestartMemoryCounts(bool only_totals) {
   for (std::atomic<std::int64_t>& peak : gpu_peak_bytes) peak.store(0);
   CpuMemory& memory = CpuMemory::Get();
   const std::lock_guard lock(memory.mutex);
-  memory.sizes.clear();
+  memory.sizes = {};
   memory.allocated_bytes = memory.peak_bytes = 0;
 }
 

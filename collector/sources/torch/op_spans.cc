@@ -8,6 +8,7 @@
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/process/import_table.h"
 #include "collector/core/process/loaded_libraries.h"
+#include "collector/core/process/per_thread.h"
 #include "collector/sources/torch/op_stack.h"
 #include "proto/layouts/ring_torch_records.h"
 
@@ -44,7 +45,7 @@ class Group {
     if (!IsOn()) return nullptr;
     const std::uint32_t window = AnyThreadWriter::RecordingWindow();
     if (window == kNoWindow) return nullptr;
-    thread_local Group group;
+    Group& group = PerThread<Group>();
     if (group.window_ != window) (group = {}).window_ = window;
     return &group;
   }

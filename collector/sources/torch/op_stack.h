@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "collector/core/process/per_thread.h"
+
 namespace tfprof::collector::torch {
 
 // The ops and modules that a thread is in. The stack holds nothing that could
@@ -29,7 +31,7 @@ class OpStack {
 
   // What is left over from another window is forgotten.
   static OpStack& OfThisThread(std::uint32_t window) {
-    thread_local OpStack stack;
+    OpStack& stack = PerThread<OpStack>();
     if (stack.window_ != window) {
       stack.window_ = window;
       stack.depth_ = 0;
@@ -43,7 +45,7 @@ class OpStack {
 
   // The new frame starts as a copy of the frame below.
   Frame& Push() {
-    const Frame below = top();
+    const Frame& below = top();
     return frames_[std::min(++depth_, frames_.size() - 1)] = below;
   }
   void PopTo(std::size_t depth) { depth_ = std::min(depth_, depth); }

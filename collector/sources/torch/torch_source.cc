@@ -16,6 +16,7 @@
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/output/name_table.h"
 #include "collector/core/process/no_throw.h"
+#include "collector/core/process/per_thread.h"
 #include "collector/core/session/active_session.h"
 #include "collector/sources/ranges/open_ranges.h"
 #include "collector/sources/torch/memory.h"
@@ -131,18 +132,22 @@ struct OpContext final : ObserverContext, Entry {
   using Entry::Entry;
 
   static void* operator new(std::size_t bytes) noexcept {
-    return spare_count > 0 ? spares[--spare_count] : std::malloc(bytes);
+    auto& [spares, count] = PerThread<Spares>();
+    return count > 0 ? spares[--count] : std::malloc(bytes);
   }
   static void operator delete(void* memory) noexcept {
-    if (spare_count == spares.size()) return std::free(memory);
-    spares[spare_count++] = memory;
+    auto& [spares, count] = PerThread<Spares>();
+    if (count == spares.size()) return std::free(memory);
+    spares[count++] = memory;
   }
 
   std::size_t name_bytes = 0;
 
   // Leaked when the thread ends: ops can run after its destructors.
-  static inline thread_local std::array<void*, 8> spares;
-  static inline thread_local std::size_t spare_count = 0;
+  struct Spares {
+    std::array<void*, 8> memory;
+    std::size_t count;
+  };
 };
 
 template <Scope OfScope>

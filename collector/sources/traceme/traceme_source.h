@@ -25,6 +25,7 @@ class TraceMeSource : public Source {
   bool Start(std::uint32_t window) override;
   void Stop() override;
   bool OnStepEnd() override;
+  bool KeepsEvents() const override { return true; }
   void Drain(RingWriter& writer) override;
 
  private:
