@@ -5,6 +5,7 @@ No frame's variables are read, as `f_locals` would keep their values alive.
 
 from __future__ import annotations
 
+import bisect
 import dis
 import functools
 import os
@@ -17,6 +18,7 @@ from tfprof_hooks.interpreter.weak_table import WeakTable
 
 _OURS = os.path.dirname(os.path.dirname(__file__))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_NEVER_GOING_ON = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE", "RETURN_", "RAISE_", "RERAISE")
 
 
 class Code:
@@ -116,6 +118,44 @@ def loops_around(where: Site) -> tuple[Loop, ...]:
         for loop in _loops_in(code)
         if loop.start <= offset <= loop.end
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _leads_to(owner: Code, start: int, goal: int, turn_start: int) -> bool:
+    """Whether the code can get from one offset to the other without a jump back to `turn_start`."""
+    code = owner.original()
+    if code is None:
+        return True
+    instructions = list(dis.get_instructions(code))
+    offsets = [each.offset for each in instructions]
+    # A frame's offset can be that of the cache behind an instruction.
+    first, last = (bisect.bisect_right(offsets, each) - 1 for each in (start, goal))
+    pending, seen = [first], {first}
+    while pending:
+        index = pending.pop()
+        each = instructions[index]
+        following = [] if each.opname.startswith(_NEVER_GOING_ON) else [index + 1]
+        if ("JUMP" in each.opname or each.opname == "FOR_ITER") and each.argval > turn_start:
+            following.append(bisect.bisect_left(offsets, each.argval))
+        pending += [other for other in following if other < len(offsets) and other not in seen]
+        seen.update(following)
+    return last in seen
+
+
+def are_alternatives(one: Site, other: Site) -> bool:
+    """Whether a turn of a loop reaches only one of the two, as with `if` and `else`."""
+    for mine, theirs in zip(one, other):
+        if mine != theirs:
+            if mine[0] is not theirs[0]:
+                return False
+            first, second = sorted((mine[1], theirs[1]))
+            starts = [
+                each.start
+                for each in _loops_in(mine[0])
+                if each.start <= first < second <= each.end
+            ]
+            return not _leads_to(mine[0], first, second, max(starts, default=-1))
+    return False
 
 
 def comes_after(later: Site, earlier: Site) -> bool:

@@ -70,6 +70,16 @@ def _serves(use: Use, other: Use, site: Site, is_usual: bool) -> bool:
     )
 
 
+def _stands_in_for(other: Use, site: Site) -> bool:
+    """Whether `site` is in the other branch of an `if`, and as deep in loops as the other's."""
+    usual = other.called_at
+    return (
+        usual is not None
+        and len(loops_around(usual)) == len(loops_around(site))
+        and positions.are_alternatives(usual, site)
+    )
+
+
 def most_in_a_turn(
     known: WeakTable[Use], optimizers: Collection[int], site: Site, is_usual: bool
 ) -> int:
@@ -85,6 +95,13 @@ def most_in_a_turn(
     served = [
         other for other in others if own and all(_serves(use, other, site, is_usual) for use in own)
     ]
+    # One that serves is in a loop of its own, or else is made anew for each call. So one that is
+    # called here for a second time has lasted into the next turn, as a successor does.
+    if any(use.calls and use.called_at == site for use in own) and any(
+        other.called_at and (loops_around(other.called_at) == loops or _stands_in_for(other, site))
+        for other in served
+    ):
+        return _MOST_SECOND_CALLS
     if served:
         # An optimizer that is used once, beside one that is never used, is the script's own.
         is_doubtful = loops == loops_around(own[0].made_at) and not any(
