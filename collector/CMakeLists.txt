@@ -33,7 +33,7 @@ add_library(tfprof_injected MODULE ${objects})
 target_link_libraries(tfprof_injected PRIVATE ${folders})
 target_link_options(tfprof_injected PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,defs
-  -Wl,-z,nodelete -Wl,--gc-sections -Wl,-Bsymbolic
+  -Wl,-z,now -Wl,-z,nodelete -Wl,--gc-sections -Wl,-Bsymbolic
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tfprof_injected PROPERTIES
   OUTPUT_NAME tfprof_collector

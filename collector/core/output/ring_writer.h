@@ -1,6 +1,7 @@
 #ifndef TFPROF_COLLECTOR_CORE_OUTPUT_RING_WRITER_H_
 #define TFPROF_COLLECTOR_CORE_OUTPUT_RING_WRITER_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -43,8 +44,9 @@ class RingWriter {
     std::memcpy(record, &header, sizeof header);
     std::memcpy(record + sizeof header, &body, sizeof body);
     char* const text_start = record + sizeof header + sizeof body;
-    std::memcpy(text_start, text.data(), text.size());
-    std::memcpy(text_start + text.size(), more.data(), more.size());
+    // GCC would turn a memcpy of bounded size into a slow string instruction.
+    std::copy(more.begin(), more.end(),
+              std::copy(text.begin(), text.end(), text_start));
     used_ += bytes;
     chunk_->committed.store(static_cast<std::uint32_t>(used_),
                             std::memory_order_release);

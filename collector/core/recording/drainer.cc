@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/os/patient_wakeups.h"
+
 namespace tfprof::collector {
 namespace {
 
@@ -122,6 +124,7 @@ void Drainer::DrainUntilDone() {
 }
 
 void Drainer::Run() noexcept {
+  const PatientWakeups patience;
   try {
     DrainUntilDone();
   } catch (const std::exception&) {

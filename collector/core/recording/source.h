@@ -31,6 +31,9 @@ class Source {
   // Called for every step, so it must cost next to nothing outside windows.
   // Returns whether BetweenSteps has work to do.
   virtual bool OnStepEnd() { return false; }
+  // If false, OnStepEnd is only called for the first step, and while the source
+  // runs. A step leaves the caches cold, so even an empty call takes its time.
+  virtual bool FollowsAllSteps() const { return true; }
   // May wait for the GPU, as the GIL is not held.
   virtual void BetweenSteps() {}
   // Follows Stop when the script waits for its profile. Waits, for a bounded
@@ -47,6 +50,12 @@ class Source {
   virtual void Drain(RingWriter& /*writer*/) {}
   // Asked after a Drain that followed Stop. False while events are to come.
   virtual bool IsDoneWith(std::uint32_t /*window*/) { return true; }
+};
+
+// A source that has nothing to do for the steps outside windows.
+class WindowSource : public Source {
+ public:
+  bool FollowsAllSteps() const final { return false; }
 };
 
 // One line of collector/sources/registry.cc.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "collector/core/output/agent_link.h"
@@ -46,7 +47,11 @@ class SourceSet {
   }
   bool OnStepEnd() {
     bool has_work = false;
-    for (const Entry& each : entries_) has_work |= each.source->OnStepEnd();
+    const bool is_idle = std::exchange(has_seen_step_, true) && !is_running();
+    for (const Entry& each : entries_) {
+      if (!is_idle || each.follows_all_steps)
+        has_work |= each.source->OnStepEnd();
+    }
     return has_work;
   }
   void BetweenSteps() {
@@ -63,6 +68,7 @@ class SourceSet {
   struct Entry {
     std::string_view name;
     std::unique_ptr<Source> source;
+    bool follows_all_steps = source->FollowsAllSteps();
   };
 
   bool Make(const SourceKind& kind, const char* argument);
@@ -75,6 +81,7 @@ class SourceSet {
   std::set<std::string_view> lent_;
   std::optional<std::uint32_t> prepared_window_;
   std::optional<std::uint32_t> running_window_;
+  bool has_seen_step_ = false;
   Drainer drainer_;  // Last, so that its thread ends before the sources do.
 };
 

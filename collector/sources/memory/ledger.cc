@@ -93,11 +93,11 @@ void Ledger::Insert(const Block& block, const std::string* line) {
   holdings().Change(*entry.line, *entry.layer, entry.bytes);
 }
 
-void Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
+bool Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
   const std::int64_t sample_bytes =
       std::max(sample_bytes_, thin_bytes_.load(std::memory_order_relaxed));
   if (block.bytes < sample_bytes) {
-    if (!IsDrawn(block.bytes, sample_bytes)) return;
+    if (!IsDrawn(block.bytes, sample_bytes)) return false;
     block.bytes = sample_bytes;
   }
   NoThrow([&] {
@@ -107,6 +107,7 @@ void Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
     holdings().LookForPeak(total_bytes);
     if (holdings().IsRisingFast()) Write(holdings().NotePeak());
   });
+  return true;
 }
 
 void Ledger::Adopt(const Block& block) noexcept {

@@ -46,7 +46,8 @@ class Ledger {
   void Thin(std::int64_t sample_bytes) { thin_bytes_ = sample_bytes; }
 
   // `total_bytes` is the allocator's own count afterwards, if it has one.
-  void Add(Block block, std::int64_t total_bytes = 0) noexcept;
+  // Returns false if the block needs no Remove.
+  bool Add(Block block, std::int64_t total_bytes = 0) noexcept;
   // For a block from before the window, whose holder the caller knows.
   void Adopt(const Block& block) noexcept;
   // Costs next to nothing for a block that is not followed.

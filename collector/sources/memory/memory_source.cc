@@ -24,7 +24,7 @@ using cpython::Object;
 
 std::atomic<bool> lacks_older_blocks = false;
 
-class MemorySource : public Source {
+class MemorySource : public WindowSource {
  public:
   bool Start(std::uint32_t window) override {
     window_ = window;

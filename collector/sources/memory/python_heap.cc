@@ -47,7 +47,11 @@ bool IsRecording() {
 void* Added(void* block, std::size_t size) {
   if (!IsRecording()) return block;
   const auto bytes = static_cast<std::int64_t>(size);
-  block != nullptr ? ledger->Add({block, bytes}) : ledger->Fail(bytes);
+  if (block != nullptr) {
+    ledger->Add({block, bytes});
+  } else {
+    ledger->Fail(bytes);
+  }
   return block;
 }
 

@@ -9,7 +9,7 @@
 namespace tfprof::collector::products {
 
 // Switches a framework's notes on for each window that records single ops.
-class NoteSwitch : public Source {
+class NoteSwitch : public WindowSource {
  public:
   NoteSwitch(const AgentLink& link, void (*set_on)(bool))
       : link_(link), set_on_(set_on) {}

@@ -13,7 +13,7 @@ namespace tfprof::collector {
 // A script's range can enclose the optimizer call that ends a step. That step
 // then lasts until the range ends, so that the two nest. And a closed window
 // waits a moment for the ranges that began in it; longer ranges are left out.
-class OpenRanges : public Source {
+class OpenRanges : public WindowSource {
  public:
   static std::unique_ptr<Source> Make(const AgentLink& /*link*/,
                                       const char* /*argument*/) {

@@ -13,20 +13,25 @@ namespace tfprof::collector::torch {
 // twice, so this is a flat table that allocates only to grow.
 class BlockSizes {
  public:
+  struct Entry {
+    std::int64_t bytes : 63 = 0;
+    bool is_in_ledger : 1 = false;
+  };
+
   // `block` is not null.
-  void Put(const void* block, std::int64_t bytes) {
+  void Put(const void* block, Entry entry) {
     if (2 * count_ >= slots_.size()) Grow();
     Slot& slot = slots_[PlaceOf(block)];
     if (slot.block == nullptr) ++count_;
-    slot = {block, bytes};
+    slot = {block, entry};
   }
 
-  // Forgets the block, and returns its size, or 0 if it was unknown.
-  std::int64_t Take(const void* block) {
-    if (count_ == 0) return 0;
+  // Forgets the block. One that was unknown has 0 bytes.
+  Entry Take(const void* block) {
+    if (count_ == 0) return {};
     std::size_t hole = PlaceOf(block);
-    if (slots_[hole].block == nullptr) return 0;
-    const std::int64_t bytes = slots_[hole].bytes;
+    if (slots_[hole].block == nullptr) return {};
+    const Entry entry = slots_[hole].entry;
     // A search ends at a free slot, so those that had to pass this one move up.
     for (std::size_t next = Wrap(hole + 1); slots_[next].block != nullptr;
          next = Wrap(next + 1)) {
@@ -35,13 +40,13 @@ class BlockSizes {
     }
     slots_[hole] = {};
     --count_;
-    return bytes;
+    return entry;
   }
 
  private:
   struct Slot {
     const void* block = nullptr;
-    std::int64_t bytes = 0;
+    Entry entry;
   };
 
   std::size_t Wrap(std::size_t place) const {

@@ -115,14 +115,18 @@ Ledger* LedgerOf(int gpu) {
   return ledger = added;
 }
 
-// `bytes` is not positive for a release.
-void NoteHolder(std::uint32_t window, int gpu, void* block, std::int64_t bytes,
+// `bytes` is not positive for a release. Returns whether the ledger now has the
+// block.
+bool NoteHolder(std::uint32_t window, int gpu, void* block, std::int64_t bytes,
                 std::int64_t total_bytes = 0) {
   Ledger* ledger = LedgerOf(gpu);
-  if (ledger == nullptr) return;
-  if (bytes <= 0) return ledger->Remove(block);
+  if (ledger == nullptr) return false;
+  if (bytes <= 0) {
+    ledger->Remove(block);
+    return false;
+  }
   const OpStack::Frame& frame = OpStack::OfThisThread(window).top();
-  ledger->Add(
+  return ledger->Add(
       {block, bytes, frame.module, frame.is_backward ? backward_pass : nullptr},
       total_bytes);
 }
@@ -155,17 +159,20 @@ void NoteCpu(void* block, std::int64_t size) noexcept try {
   if (window == kNoWindow || block == nullptr) return;
   if (keeps_only_totals && usable_size != nullptr)
     return AddToCpuTotals(window, block, size > 0);
-  NoteHolder(window, kCpu, block, size);
+  bool is_in_ledger = size > 0 && NoteHolder(window, kCpu, block, size);
   CpuMemory& memory = CpuMemory::Get();
   std::unique_lock lock(memory.mutex);
   if (size > 0) {
-    memory.sizes.Put(block, size);
-  } else if (const std::int64_t known = memory.sizes.Take(block)) {
-    size = -known;
-  } else if (usable_size != nullptr) {
-    size = -static_cast<std::int64_t>(usable_size(block));
+    memory.sizes.Put(block, {size, is_in_ledger});
+  } else if (const BlockSizes::Entry known = memory.sizes.Take(block);
+             known.bytes != 0) {
+    size = -known.bytes;
+    is_in_ledger = known.is_in_ledger;
   } else {
-    return;
+    // The ledger may have adopted it.
+    is_in_ledger = true;
+    if (usable_size != nullptr)
+      size = -static_cast<std::int64_t>(usable_size(block));
   }
   memory.allocated_bytes =
       std::max<std::int64_t>(memory.allocated_bytes + size, 0);
@@ -179,7 +186,8 @@ void NoteCpu(void* block, std::int64_t size) noexcept try {
       .allocated_bytes = memory.allocated_bytes,
       .peak_bytes = memory.peak_bytes};
   lock.unlock();
-  Write(window, body);
+  if (size <= 0 && is_in_ledger) NoteHolder(window, kCpu, block, size);
+  if (size != 0) Write(window, body);
 } catch (const std::bad_alloc&) {
   // The block stays unknown, as if it were older than the window.
 }

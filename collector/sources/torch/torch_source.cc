@@ -229,7 +229,7 @@ void StopObserving() {
   }
 }
 
-class TorchSource : public Source {
+class TorchSource : public WindowSource {
  public:
   explicit TorchSource(const collector_protocol::Welcome& welcome)
       : welcome_(welcome) {}

@@ -6,6 +6,7 @@
 
 #include "collector/c_api.h"
 #include "collector/core/session/active_session.h"
+#include "collector/sources/traceme/direct_events.h"
 
 namespace tfprof::collector {
 namespace traceme {
@@ -43,13 +44,17 @@ void WriteThread(std::uint32_t window, const ThreadEvents& events,
   }
 }
 
+// `library_path` is null unless the recorder is TensorFlow's.
 std::unique_ptr<Source> MakeSource(const AgentLink& link,
                                    const std::optional<Recorder>& recorder,
-                                   int least_level) {
+                                   int least_level,
+                                   const char* library_path = nullptr) {
   if (!recorder || !PassesSelfTest(*recorder)) return nullptr;
   return std::make_unique<TraceMeSource>(
       *recorder, std::max(link.welcome().host_tracer_level, least_level),
-      std::max(link.welcome().look_back_level, least_level));
+      std::max(link.welcome().look_back_level, least_level),
+      library_path != nullptr &&
+          direct_events::Follow(library_path, *recorder));
 }
 
 }  // namespace
@@ -60,6 +65,7 @@ bool TraceMeSource::Start(std::uint32_t window) {
           collector_protocol::IsBackground(window) ? look_back_level_ : level_))
     return false;
   window_ = window;
+  if (is_direct_) direct_events::SetOn(true);
   last_take_ = std::chrono::steady_clock::now();
   return true;
 }
@@ -67,6 +73,7 @@ bool TraceMeSource::Start(std::uint32_t window) {
 void TraceMeSource::Stop() {
   const std::lock_guard lock(mutex_);
   if (!window_) return;
+  if (is_direct_) direct_events::SetOn(false);
   Events events = recorder_.stop();
   ReturnRetriedEnds(events);
   Keep(std::move(events));
@@ -101,6 +108,7 @@ void TraceMeSource::TakeIfOlderThan(milliseconds age) {
   const auto now = std::chrono::steady_clock::now();
   if (!window_ || now - last_take_ < age) return;
   last_take_ = now;
+  if (is_direct_) direct_events::AskForNames();
   // Such a take is mostly made on the training thread.
   if (!recorder_.take_keeps_unfinished && recorder_.take_lazily != nullptr) {
     hauls_.push_back({*window_, {}, recorder_.take_lazily()});
@@ -150,7 +158,8 @@ std::unique_ptr<Source> MakeTensorFlowSource(const AgentLink& link,
                                              const char* library_path) {
   // Below this level, TensorFlow records neither input nor collectives.
   constexpr int kLeastLevel = 2;
-  return MakeSource(link, FindRecorder(library_path), kLeastLevel);
+  return MakeSource(link, FindRecorder(library_path), kLeastLevel,
+                    library_path);
 }
 
 std::unique_ptr<Source> MakeJaxSource(const AgentLink& link,

@@ -17,10 +17,15 @@ namespace tfprof::collector::traceme {
 
 // The host events of TensorFlow or JAX, taken from a recorder that keeps
 // running.
-class TraceMeSource : public Source {
+class TraceMeSource : public WindowSource {
  public:
-  TraceMeSource(const Recorder& recorder, int level, int look_back_level)
-      : recorder_(recorder), level_(level), look_back_level_(look_back_level) {}
+  // With `is_direct`, direct_events.h follows that recorder.
+  TraceMeSource(const Recorder& recorder, int level, int look_back_level,
+                bool is_direct = false)
+      : recorder_(recorder),
+        level_(level),
+        look_back_level_(look_back_level),
+        is_direct_(is_direct) {}
 
   bool Start(std::uint32_t window) override;
   void Stop() override;
@@ -44,6 +49,7 @@ class TraceMeSource : public Source {
   const Recorder recorder_;
   const int level_;
   const int look_back_level_;
+  const bool is_direct_;
 
   // Never held while writing to the ring, as the training thread may need it.
   std::mutex mutex_;

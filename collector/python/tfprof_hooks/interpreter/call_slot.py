@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from ctypes import c_ssize_t, c_ulong, c_void_p, py_object
+from ctypes import c_size_t, c_void_p, py_object
 from types import FunctionType
 
 # The fields of PyTypeObject that are needed, as offsets from the type's address.
@@ -18,21 +18,32 @@ _TYPE_OF_OBJECT = object.__basicsize__ - ctypes.sizeof(c_void_p)
 _HAS_VECTORCALL = 1 << 11
 IS_IN_TYPES = sys.version_info[:2] == (3, 7)
 _python = ctypes.PyDLL(None)
+# Hooks come and go at a window's edges, where an object of ctypes for each access would be slow.
+# The pointer starts at the second word, as it may not be null.
+_WORD_BYTES = ctypes.sizeof(c_size_t)
+_words = ctypes.cast(_WORD_BYTES, ctypes.POINTER(c_size_t))
 
 
-def _slot(function: object) -> c_void_p | None:
+def _get(address: int) -> int:
+    return int(_words[address // _WORD_BYTES - 1])
+
+
+def _set(address: int, word: int) -> None:
+    _words[address // _WORD_BYTES - 1] = word
+
+
+def _slot(function: object) -> int:
+    """Returns the address of the pointer, or 0."""
     kind = id(type(function))
     if IS_IN_TYPES:
-        return c_void_p.from_address(kind + _CALL) if isinstance(function, FunctionType) else None
-    if not c_ulong.from_address(kind + _FLAGS).value & _HAS_VECTORCALL:
-        return None
-    return c_void_p.from_address(id(function) + c_ssize_t.from_address(kind + _SLOT_OFFSET).value)
+        return kind + _CALL if isinstance(function, FunctionType) else 0
+    return id(function) + _get(kind + _SLOT_OFFSET) if _get(kind + _FLAGS) & _HAS_VECTORCALL else 0
 
 
 def read(function: object) -> int | None:
     """Returns None for an object whose calls cannot be told from those of others of its type."""
     slot = _slot(function)
-    return None if slot is None else slot.value
+    return (slot and _get(slot)) or None
 
 
 def of_next(kind: type) -> int:
@@ -43,15 +54,15 @@ def of_next(kind: type) -> int:
 def write(function: object, address: int) -> None:
     slot = _slot(function)
     if IS_IN_TYPES:
-        is_hooked = address != c_void_p.from_address(id(FunctionType) + _CALL).value
+        is_hooked = address != _get(id(FunctionType) + _CALL)
         if is_hooked:
-            c_void_p.from_address(id(OPAQUE_FUNCTION) + _CALL).value = address
+            _set(id(OPAQUE_FUNCTION) + _CALL, address)
         _set_type(function, is_hooked)
     elif sys.version_info >= (3, 12) and type(function) is FunctionType:
         # This also undoes the calls that the interpreter has specialised for the function.
         _python.PyFunction_SetVectorcall(py_object(function), c_void_p(address))
-    elif slot is not None:
-        slot.value = address
+    elif slot:
+        _set(slot, address)
 
 
 class _EqualToFunction(type):
@@ -70,7 +81,7 @@ class _EqualToFunction(type):
 def _new_function_subtype() -> type:
     """Builds a static type that is never freed, as Python code may not derive from `function`."""
     _python.PyMem_RawCalloc.restype = _python.strdup.restype = c_void_p
-    address = _python.PyMem_RawCalloc(ctypes.c_size_t(1), ctypes.c_size_t(type.__basicsize__))
+    address = _python.PyMem_RawCalloc(c_size_t(1), c_size_t(type.__basicsize__))
     members = {
         "__class__": FunctionType,
         "__doc__": vars(FunctionType)["__doc__"],
@@ -87,7 +98,7 @@ def _new_function_subtype() -> type:
         _DICT: id(members),
     }
     for offset, value in fields.items():
-        c_void_p.from_address(address + offset).value = value
+        _set(address + offset, value)
     _python.PyType_Ready(c_void_p(address))
     subtype: type = ctypes.cast(address, py_object).value
     return subtype
@@ -102,7 +113,7 @@ OPAQUE_FUNCTION = (
 def _set_type(function: object, is_opaque: bool) -> None:
     if type(function) is FunctionType or type(function) is OPAQUE_FUNCTION:
         kind = OPAQUE_FUNCTION if is_opaque else FunctionType
-        c_void_p.from_address(id(function) + _TYPE_OF_OBJECT).value = id(kind)
+        _set(id(function) + _TYPE_OF_OBJECT, id(kind))
 
 
 def set_opaque(function: object, is_opaque: bool) -> None:

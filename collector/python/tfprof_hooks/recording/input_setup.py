@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tfprof_hooks.interpreter import guard, native
 from tfprof_hooks.interpreter.weak_table import WeakTable
-from tfprof_hooks.recording import notes, restarts
+from tfprof_hooks.recording import restarts
 from tfprof_hooks.recording.framework import NO_LIMIT, Capture, imported
 
 # A look-back has only the latest steps, and a large window is cut up, so the notes are repeated.
@@ -120,10 +120,9 @@ class InputSetup(Capture):
             return
         self._count_workers()
         cores = frozenset(os.sched_getaffinity(0))
-        notes.write(
-            "core use",
-            cores=min(len(cores), self._quota or math.inf),
-            cores_id=hash(cores) & 0xFFFFFFFF,
-            own_ns=time.process_time_ns(),
-            workers_ns=self._workers_ns,
+        usable = min(len(cores), self._quota or math.inf)
+        # Both edges of a window come here, and `notes.write` would take several times as long.
+        native.load().tfprof_add_note(
+            b"tfprof core use#cores=%r,cores_id=%d,own_ns=%d,workers_ns=%d#"
+            % (usable, hash(cores) & 0xFFFFFFFF, time.process_time_ns(), self._workers_ns)
         )

@@ -184,6 +184,11 @@ class Rank:
         if not self.other_profiler:
             library.tfprof_set_paused(not self.training)
 
+    def _look_around(self, captures: CaptureSet) -> None:
+        self.choose_captures(captures)
+        for look in self.on_start:
+            look()
+
     def _start_step(self, count: int) -> None:
         captures = self.attachment.captures
         if captures is None:
@@ -193,10 +198,11 @@ class Rank:
         self.asides.thread = get_ident()
         # The wait for queued work is in no step, but the work itself must be recorded.
         captures.settle()
+        # A window's end needs no look around, and only the library knows whether this is one.
+        may_end = bool(captures.running)
         captures.stop()
-        self.choose_captures(captures)
-        for look in self.on_start:
-            look()
+        if not may_end:
+            self._look_around(captures)
         self._set_paused(library)
         library.tfprof_set_script_request(self.window_is_wanted)
         # A loader's thread that took the GIL here would keep it for up to 5 ms.
@@ -204,6 +210,8 @@ class Rank:
         start = library.tfprof_step_start_with_gil if keeps_gil else library.tfprof_step_start
         if not start(count):
             return
+        if may_end:
+            self._look_around(captures)
         if self.other_profiler:
             library.tfprof_report_gap(self.other_profiler)
             return

@@ -10,6 +10,7 @@ from typing import Any
 from tfprof_hooks.frameworks import layer_scopes, releases, xla_sessions
 from tfprof_hooks.frameworks.jax import compiling, device_tracer, live_arrays
 from tfprof_hooks.interpreter import guard, native
+from tfprof_hooks.recording import restarts
 from tfprof_hooks.recording.framework import NO_LIMIT, Capture
 
 _library = native.load()
@@ -72,7 +73,9 @@ class JaxCapture(Capture):
         return self._profiler.ProfilerSession(options)
 
     def start(self) -> None:
-        self._window = 0 if self.script_is_profiling else _library.tfprof_recording_window()
+        window = _library.tfprof_recording_window()
+        # A look-back keeps no programs.
+        self._window = 0 if self.script_is_profiling or restarts.is_look_back(window) else window
         layer_scopes.submit()
         self._census.take()
 

@@ -15,6 +15,7 @@ from tfprof_hooks.frameworks.layer_tree import tree
 from tfprof_hooks.frameworks.tensorflow import FRAMEWORK, eager_layers, step_graph
 from tfprof_hooks.frameworks.tensorflow.eager_tensors import EagerTensors
 from tfprof_hooks.interpreter import guard, native
+from tfprof_hooks.recording import restarts
 from tfprof_hooks.recording.framework import NO_LIMIT, Capture
 from tfprof_hooks.recording.rank import this_rank
 
@@ -131,7 +132,9 @@ class FastCapture(_TensorFlowCapture):
         # The script's Trace annotations look at this switch, which only TensorFlow's own start
         # sets. From 2.20 the switch is a function.
         self._trace.enabled = True.__bool__ if callable(self._own_switch) else True
-        self._window = _library.tfprof_recording_window()
+        window = _library.tfprof_recording_window()
+        # A look-back keeps no programs.
+        self._window = 0 if restarts.is_look_back(window) else window
         super().start()
 
     def stop(self) -> None:

@@ -23,7 +23,15 @@ def _module(name: str) -> Any:
 
 def _may_wait_for_shapes() -> bool:
     context = _module("eager.context").context()
-    return context._server_def is not None or (context._initialized and context.is_async())
+    if context._server_def is not None or not context._initialized:
+        return context._server_def is not None
+    # The context's own `is_async` also waits for the executor, and gives up the GIL for that.
+    bindings = _module("pywrap_tfe")
+    executor = bindings.TFE_ContextGetExecutorForThread(context._context_handle)
+    try:
+        return bool(bindings.TFE_ExecutorIsAsync(executor))
+    finally:
+        bindings.TFE_DeleteExecutor(executor)
 
 
 def _set_listener(listener: object) -> None:
