@@ -14,11 +14,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bench.cpu_time import JobClock, helpers_seconds
 from bench.memory import peak_bytes, reset_own_peak
 
 BATCH, SIZES = 32, (64, 128, 128, 10)
-# Between blocks, in which a window closes and the next one opens.
-EDGE_STEPS = 2
+# Ahead of each block, as the pause after the one before has left the caches cold.
+WARM_UP_STEPS = 40
+# Such stretches are timed apart, as the machine's speed changes within a block.
+STRETCH_STEPS = 10
 
 Action = Callable[[], object]
 
@@ -105,6 +108,22 @@ def seconds_for(action: Action, times: int = 1) -> float:
     return time.perf_counter() - start
 
 
+def time_steps(step: Action, count: int) -> dict[str, Any]:
+    """Returns a step's time and the job's CPU time in each stretch, and the helpers' in all."""
+    job_clock, helpers_before = JobClock(), helpers_seconds()
+    wall, cpu = [], []
+    for done in range(0, count, STRETCH_STEPS):
+        steps, before = min(STRETCH_STEPS, count - done), job_clock()
+        wall.append(seconds_for(step, steps) / steps)
+        cpu.append((job_clock() - before) / steps)
+    return {
+        "step_seconds": sum(wall) / len(wall),
+        "wall": wall,
+        "cpu": cpu,
+        "helpers_seconds": (helpers_seconds() - helpers_before) / count,
+    }
+
+
 def await_runs(count: int) -> None:
     """So that publishing does not slow the next block."""
     while len(list(Path("logs").glob("plugins/profile/*"))) < count:
@@ -125,23 +144,17 @@ def main() -> None:
     for number, block in enumerate(options.blocks, 1):
         reset_own_peak()
         before = peak_bytes(os.getpid())
-        seconds_for(step, EDGE_STEPS // 2)
+        seconds_for(step, WARM_UP_STEPS)
         if block == "own":
             start()
-        step_seconds = seconds_for(step, options.steps - 1) / (options.steps - 1)
+        times = time_steps(step, options.steps - 1)
         # The last step also closes tfprof's window.
-        stop_seconds = seconds_for(step) - step_seconds
+        stop_seconds = seconds_for(step) - times["step_seconds"]
         if block == "own":
             stop_seconds += seconds_for(stop)
-        seconds_for(step, EDGE_STEPS // 2)
         growth = peak_bytes(os.getpid()) - before
         results.append(
-            {
-                "block": block,
-                "step_seconds": step_seconds,
-                "stop_seconds": stop_seconds,
-                "growth_bytes": growth,
-            }
+            {"block": block, **times, "stop_seconds": stop_seconds, "growth_bytes": growth}
         )
         shutil.rmtree("own", ignore_errors=True)
         if block == "own":

@@ -20,20 +20,23 @@ class Stopwatch(keras.callbacks.Callback):  # type: ignore[misc]
     def __init__(self, first: int) -> None:
         super().__init__()
         self.first = first
-        self.ended = 0.0
+        self.ended = self.cpu_ended = 0.0
         self.bytes_before = 0
         # The first is ahead of step 1.
         self.gaps: list[float] = []
+        self.cpu_gaps: list[float] = []
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if batch + 1 == self.first - 3:
             # From here on, the peak is no longer that of building the model.
             reset_own_peak()
             self.bytes_before = peak_bytes(os.getpid())
+        self.cpu_ended = time.thread_time()
         self.ended = time.perf_counter()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.gaps.append(time.perf_counter() - self.ended)
+        self.cpu_gaps.append(time.thread_time() - self.cpu_ended)
 
 
 def batches(source: str) -> Any:
@@ -60,7 +63,8 @@ def main() -> None:
     stopwatch = Stopwatch(first)
     model.fit(batches(source), steps_per_epoch=steps, callbacks=[stopwatch], verbose=0)
     growth = peak_bytes(os.getpid()) - stopwatch.bytes_before
-    print(json.dumps({"gaps": stopwatch.gaps, "growth_bytes": growth}))
+    gaps = {"gaps": stopwatch.gaps, "cpu_gaps": stopwatch.cpu_gaps}
+    print(json.dumps({**gaps, "growth_bytes": growth}))
 
 
 if __name__ == "__main__":

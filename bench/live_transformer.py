@@ -2,33 +2,66 @@
 
 It runs under a config that records all the time. Two processes of one program differ by more than
 that costs, so this one has the hooks give way in every other block, as they would to a profiler.
+
+The time of the arithmetic varies by far more than recording costs, too. So the transformer has a
+twin, with the same modules and ops on tiny tensors. In place of the arithmetic, that copies memory
+around each layer until its step is as long, which leaves the caches as cold. Only the CPU time of
+the parts between those copies is compared.
 """
 
 import argparse
 import json
-import os
-import statistics
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-LAYERS, WIDTH, HEADS, WORDS, TOKENS = 4, 256, 4, 1024, 64
+from bench.cpu_time import helpers_seconds
+
+LAYERS, HEADS = 4, 4
+# The width, the number of words, and the tokens in a text.
+SIZES, TWIN_SIZES = (256, 1024, 64), (8, 16, 2)
 # The first step of a block starts or stops the recording, and the second notes all that is new.
-SETTLING_STEPS, TIMED_STEPS = 2, 5
+SETTLING_STEPS, TIMED_STEPS = 2, 8
+
+
+class Filler:
+    """Stands for the twin's arithmetic."""
+
+    SWEPT_BYTES, PIECE_BYTES = 8 << 20, 128 << 10
+
+    def __init__(self) -> None:
+        self.seconds_each = 0.0
+        # The thread's CPU time from each call to the next.
+        self.parts: list[float] = []
+        self._ended = 0.0
+        self._memory = memoryview(bytearray(b"x" * self.SWEPT_BYTES))
+        self._piece = bytes(self.PIECE_BYTES)
+        self._place = 0
+
+    def __call__(self, *_: object) -> None:
+        self.parts.append(time.thread_time() - self._ended)
+        until = time.perf_counter() + self.seconds_each
+        while time.perf_counter() < until:
+            self._memory[self._place : self._place + self.PIECE_BYTES] = self._piece
+            self._place = (self._place + self.PIECE_BYTES) % self.SWEPT_BYTES
+        self._ended = time.thread_time()
+
+    def follow_layer(self, _module: object, _inputs: object, output: Any) -> None:
+        self()
+        output.register_hook(self)
 
 
 class Block(nn.Module):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.first_norm, self.second_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.into_heads, self.out_of_heads = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.into_heads, self.out_of_heads = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.mlp = nn.Sequential(
-            nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
         )
 
     def forward(self, values: Any) -> Any:
@@ -40,61 +73,69 @@ class Block(nn.Module):  # type: ignore[misc]
         return values + self.mlp(self.second_norm(values))
 
 
-def training(batch_size: int) -> Callable[[], float]:
-    """The result makes a step, and returns its time."""
-    blocks = [Block() for _ in range(LAYERS)]
-    model = nn.Sequential(nn.Embedding(WORDS, WIDTH), *blocks, nn.Linear(WIDTH, WORDS))
+def training(
+    batch_size: int, sizes: tuple[int, int, int], filler: Filler | None = None
+) -> Callable[[], None]:
+    """The result makes a step."""
+    width, words, tokens = sizes
+    blocks = [Block(width) for _ in range(LAYERS)]
+    model = nn.Sequential(nn.Embedding(words, width), *blocks, nn.Linear(width, words))
+    for module in model.modules():
+        if filler and isinstance(module, nn.Linear):
+            module.register_forward_hook(filler.follow_layer)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
-    texts = torch.utils.data.TensorDataset(torch.randint(WORDS, (50_000, TOKENS + 1)))
+    texts = torch.utils.data.TensorDataset(torch.randint(words, (50_000, tokens + 1)))
     batches = iter(torch.utils.data.DataLoader(texts, batch_size))
 
-    def step() -> float:
-        start = time.perf_counter()
+    def step() -> None:
         (text,) = next(batches)
         optimizer.zero_grad()
         guesses = model(text[:, :-1]).flatten(0, 1)
         nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
         optimizer.step()
-        return time.perf_counter() - start
+        if filler:
+            filler()
 
     return step
-
-
-def helpers_seconds() -> float:
-    """The CPU time of all tfprof's threads, in this process and in the others."""
-    threads = [
-        each
-        for each in Path("/proc/self/task").iterdir()
-        if (each / "comm").read_text().startswith("tfprof")
-    ]
-    processes = [os.getppid()]
-    for process in processes:
-        for thread in Path(f"/proc/{process}/task").iterdir():
-            threads.append(thread)
-            children = map(int, (thread / "children").read_text().split())
-            processes.extend(each for each in children if each != os.getpid())
-    return sum(int((each / "schedstat").read_text().split()[0]) for each in threads) / 1e9
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=float)
     parser.add_argument("batch_size", type=int)
+    parser.add_argument("--twin", type=float, metavar="SECONDS", help="the twin's step")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    step = training(options.batch_size)
+    filler = Filler()
+    if options.twin:
+        step = training(options.batch_size, TWIN_SIZES, filler)
+    else:
+        step = training(options.batch_size, SIZES)
     for _ in range(5):
+        filler.parts = []
         step()
+    if options.twin:
+        filler.seconds_each = (options.twin - sum(filler.parts)) / len(filler.parts)
     modules: Any = sys.modules
     requests = modules["tfprof_hooks.recording.profiler_requests"].requests
 
-    def block(is_recorded: bool) -> tuple[float, float]:
+    def block(is_recorded: bool) -> dict[str, Any]:
         requests.yield_to_profiler(None if is_recorded else b"the benchmark has paused it.")
         for _ in range(SETTLING_STEPS):
             step()
-        before = helpers_seconds()
-        times = [step() for _ in range(TIMED_STEPS)]
-        return statistics.median(times), (helpers_seconds() - before) / sum(times)
+        helpers_before = helpers_seconds()
+        start, parts = time.perf_counter(), []
+        for _ in range(TIMED_STEPS):
+            filler.parts = []
+            step()
+            parts.append(filler.parts)
+        filler.parts = []
+        seconds = time.perf_counter() - start
+        return {
+            "step_seconds": seconds / TIMED_STEPS,
+            "parts": parts,
+            "helpers_share": (helpers_seconds() - helpers_before) / seconds,
+        }
 
     blocks = [block(False)]
     until = time.monotonic() + options.seconds

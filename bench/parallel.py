@@ -50,7 +50,9 @@ def judge(layout: str, window: Any, windows: dict[bool, dict[str, Any]]) -> Outc
     return outcome
 
 
-def try_layout(cluster: Any, layout: str, turn: int, keep: Path | None) -> list[Outcome]:
+def try_layout(
+    cluster: Any, layout: str, turn: int, keep: Path | None, config: str
+) -> list[Outcome]:
     windows: dict[bool, dict[str, Any]] = {}
     # A fast network leaves the reductions by hand nothing to hide.
     placements = [True] if layout == "by_hand" else [False]
@@ -62,6 +64,7 @@ def try_layout(cluster: Any, layout: str, turn: int, keep: Path | None) -> list[
                 layout,
                 parallel.scenarios(layout, turn, has_slow_node),
                 parallel.NODES_WITH_SLOW if has_slow_node else parallel.GOOD_NODES,
+                config=config,
             )
             if keep:
                 name = f"{layout}-{turn}{'-slow' * has_slow_node}"
@@ -97,17 +100,19 @@ def main() -> None:
     parser.add_argument("layouts", nargs="*", help=f"of {', '.join(parallel.LAYOUTS)}")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the runs and their logs")
+    parser.add_argument("--light", action="store_true", help="with `host_tracer_level: 1`")
     options = parser.parse_args()
     if unknown := set(options.layouts) - set(parallel.LAYOUTS):
         parser.error(f"there is no layout {', '.join(unknown)}")
     layouts = options.layouts or parallel.LAYOUTS
+    config = "host_tracer_level: 1" if options.light else ""
     outcomes = []
     with clusters.running_cluster(5) as cluster:
         cluster.slow_down(parallel.SLOW_NODE, parallel.DELAY_MS, parallel.DELAY_MS)
         for number in range(options.rounds):
             for layout in layouts:
                 turn = parallel.LAYOUTS.index(layout) + number
-                outcomes += try_layout(cluster, layout, turn, options.keep)
+                outcomes += try_layout(cluster, layout, turn, options.keep, config)
     print()
     headings = ["Layout", "Cause on top", "Healthy, no blame", "Gain off by: median", "Worst"]
     rows = [row(name, [each for each in outcomes if each.layout == name]) for name in layouts]

@@ -16,7 +16,9 @@ TARGET_MS, TARGET_MB = 0.3, 10
 
 
 def measure(source: str, steps: int, is_profiled: bool) -> tuple[float, ...]:
-    """Returns the ms between steps: as usual, ahead of the window and after it; and MB."""
+    """Returns the ms between steps: as usual, ahead of the window and after it; the last two as
+    CPU time of the training thread; and MB.
+    """
     last = FIRST_STEP + steps - 1
     command = [sys.executable, "-m", "bench.keras_edges", source, FIRST_STEP, last + 20]
     prefix = [AGENT, f"--steps={FIRST_STEP}-{last}"] if is_profiled else []
@@ -27,16 +29,19 @@ def measure(source: str, steps: int, is_profiled: bool) -> tuple[float, ...]:
         if is_profiled:
             (file,) = Path(folder).rglob("summary.json")
             assert json.loads(file.read_text())["complete"]
-    ms = [1e3 * each for each in figures["gaps"]]
+    wall, cpu = ([1e3 * each for each in figures[key]] for key in ("gaps", "cpu_gaps"))
     # A window's sources prepare a step ahead.
-    opening = max(ms[FIRST_STEP - 2 : FIRST_STEP])
-    return statistics.median(ms[:FIRST_STEP]), opening, ms[last], figures["growth_bytes"] / 1e6
+    edges = (
+        edge for ms in (wall, cpu) for edge in (max(ms[FIRST_STEP - 2 : FIRST_STEP]), ms[last])
+    )
+    return statistics.median(wall[:FIRST_STEP]), *edges, figures["growth_bytes"] / 1e6
 
 
 def rows(source: str, steps: int, rounds: int) -> list[list[str]]:
     plain = measure(source, steps, is_profiled=False)
     ours = list(zip(*(measure(source, steps, True) for _ in range(rounds)), strict=True))
-    labels = ("a usual gap, ms", "opening, ms", "closing, ms", "growth, MB")
+    labels = ["a usual gap, ms", "opening, ms", "closing, ms"]
+    labels += ["opening, ms of CPU time", "closing, ms of CPU time", "growth, MB"]
     return [
         [
             f"{source}: {label}",
@@ -45,7 +50,7 @@ def rows(source: str, steps: int, rounds: int) -> list[list[str]]:
             verdict(f"at most {most}", statistics.median(values) <= most),
         ]
         for label, without, values, most in zip(
-            labels, plain, ours, (TARGET_MS, TARGET_MS, TARGET_MS, TARGET_MB), strict=True
+            labels, plain, ours, (*[TARGET_MS] * 5, TARGET_MB), strict=True
         )
     ]
 
