@@ -1,6 +1,6 @@
 tfprof_folder(node_agent/supervisor USES base/network base/python launch/placement)
 tfprof_folder(node_agent/ring USES trace/read/records)
-tfprof_folder(node_agent/look_back USES base/os proto)
+tfprof_folder(node_agent/look_back USES base/os trace/model)
 tfprof_folder(node_agent/nvml PLAIN USES base/os proto/layouts LIBRARIES ${CMAKE_DL_LIBS})
 tfprof_folder(node_agent/sampler USES base/process trace/samples)
 tfprof_folder(node_agent/ranks USES base/network launch/task node_agent/look_back

@@ -10,8 +10,9 @@ namespace {
 // with room to spare.
 constexpr Millis kLongestNotice(5000);
 constexpr std::size_t kMaxThreads = 4096;
-// XLA queues up to 32 programs. The steps whose work is done can be that far
-// back, and only a call that found the queue empty tells whose work is whose.
+// XLA queues up to 32 programs, so the steps whose work is done can be that far
+// back. After a loss of events, only a call that found the queue empty tells
+// whose work is whose.
 constexpr std::uint64_t kStepsForXlasQueue = 64;
 
 }  // namespace
@@ -24,6 +25,7 @@ void RecentBatches::Add(wire::Batch batch, std::string payload, Millis now) {
     latest_step_ = std::max(latest_step_, step.first() + step.count() - 1);
   }
   if (!batch.xla_runs().empty()) spare_steps_ = kStepsForXlasQueue;
+  has_xla_ |= !batch.xla_calls().empty() || !batch.xla_runs().empty();
   KeepFacts(batch);
   payload.shrink_to_fit();
   bytes_ += entries_
@@ -42,12 +44,20 @@ wire::StepRange RecentBatches::kept() const {
 }
 
 void RecentBatches::Replay(std::uint64_t first_step, const Sink& sink) const {
+  XlaBacklog backlog = backlog_;
   for (const Entry& entry : entries_) {
     // A batch holds the start of the step after its latest, and its mark can be
     // read a moment before the events of that step.
-    if (wire::Batch batch; entry.latest_step + spare_steps_ >= first_step &&
-                           batch.ParseFromString(entry.batch))
+    if (entry.latest_step + spare_steps_ < first_step) {
+      AddTo(backlog, entry);
+    } else if (wire::Batch batch; batch.ParseFromString(entry.batch)) {
       sink(std::move(batch), entry.payload);
+    }
+  }
+  for (wire::Batch& batch : backlog.Describe()) {
+    batch.MergeFrom(description_);
+    batch.clear_layer_scopes();
+    sink(std::move(batch), "");
   }
   wire::Batch last = description_;
   for (const auto& [id, thread] : threads_) *last.add_threads() = thread;
@@ -65,8 +75,8 @@ void RecentBatches::ForgetEarlierCount(wire::Batch& batch) {
         std::exchange(previous, step.first()) < step.first())
       continue;
     batch.mutable_steps()->DeleteSubrange(0, std::exchange(i, 0));
-    entries_.clear();
-    bytes_ = first_step_ = latest_step_ = 0;
+    while (!entries_.empty()) DropOldest();
+    first_step_ = latest_step_ = 0;
   }
 }
 
@@ -105,9 +115,19 @@ void RecentBatches::Evict(Millis now) {
       (bytes_ > max_bytes_ ||
        entries_.front().latest_step + steps_ + spare_steps_ < settled_step)) {
     first_step_ = entries_.front().latest_step + 2;
-    bytes_ -= entries_.front().bytes();
-    entries_.pop_front();
+    DropOldest();
   }
+}
+
+void RecentBatches::DropOldest() {
+  AddTo(backlog_, entries_.front());
+  bytes_ -= entries_.front().bytes();
+  entries_.pop_front();
+}
+
+void RecentBatches::AddTo(XlaBacklog& backlog, const Entry& entry) const {
+  if (wire::Batch batch; has_xla_ && batch.ParseFromString(entry.batch))
+    backlog.Add(batch);
 }
 
 }  // namespace tfprof::agent

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/os/clocks.h"
+#include "node_agent/look_back/xla_backlog.h"
 #include "proto/batch.pb.h"
 
 namespace tfprof::agent {
@@ -53,6 +54,8 @@ class RecentBatches {
   void ForgetEarlierCount(wire::Batch& batch);
   void KeepFacts(wire::Batch& batch);
   void Evict(Millis now);
+  void DropOldest();
+  void AddTo(XlaBacklog& backlog, const Entry& entry) const;
 
   const std::uint64_t steps_;
   const std::uint64_t max_bytes_;
@@ -62,6 +65,8 @@ class RecentBatches {
   std::uint64_t latest_step_ = 0;
   // So many more steps are kept and passed on than are asked for.
   std::uint64_t spare_steps_ = 2;
+  bool has_xla_ = false;
+  XlaBacklog backlog_;  // Of the batches that were dropped.
   bool is_closed_ = false;
   bool is_awaited_ = false;
   // A window says these facts only once, so they outlast their batches.

@@ -31,9 +31,9 @@ TEST(BlockSizes, AgreesWithAMap) {
   for (std::int64_t bytes = 1; bytes < 100'000; ++bytes) {
     const void* const block = &kBlocks[random() % kBlocks.size()];
     if (random() % 2 == 0) {
-      sizes.Put(block, expected[block] = bytes);
+      sizes.Put(block, {expected[block] = bytes});
     } else {
-      ASSERT_EQ(sizes.Take(block), expected[block]);
+      ASSERT_EQ(std::int64_t{sizes.Take(block).bytes}, expected[block]);
       expected.erase(block);
     }
   }

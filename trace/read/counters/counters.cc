@@ -25,15 +25,19 @@ namespace {
 
 using wire::UsageSample;
 
-std::vector<absl::string_view> Words(absl::string_view text) {
-  return absl::StrSplit(text, absl::ByAnyChar(" :\n"), absl::SkipEmpty());
+// Empty if the text has too few.
+absl::string_view WordAt(absl::string_view text, std::size_t word) {
+  const auto is_gap = [](char c) { return c == ' ' || c == ':' || c == '\n'; };
+  for (const char* end = text.begin();;) {
+    const char* const start = std::find_if_not(end, text.end(), is_gap);
+    end = std::find_if(start, text.end(), is_gap);
+    if (word-- == 0) return {start, static_cast<std::size_t>(end - start)};
+  }
 }
 
 std::uint64_t NumberAt(absl::string_view text, std::size_t word) {
-  const std::vector<absl::string_view> words = Words(text);
   std::uint64_t number = 0;
-  return word < words.size() && absl::SimpleAtoi(words[word], &number) ? number
-                                                                       : 0;
+  return absl::SimpleAtoi(WordAt(text, word), &number) ? number : 0;
 }
 
 // Only the worker's loop asks.
@@ -70,10 +74,9 @@ struct Sources {
   std::uint64_t InterfaceBytes(std::size_t column) const {
     std::uint64_t bytes = 0;
     for (const absl::string_view line : absl::StrSplit(interfaces, '\n')) {
-      const std::vector<absl::string_view> words = Words(line);
-      if (!words.empty() && IsWayOut(std::string(words[0])) &&
-          !(HostsPorts().count_ip_traffic() &&
-            absl::StartsWith(words[0], "ib")))
+      const absl::string_view name = WordAt(line, 0);
+      if (!name.empty() && IsWayOut(std::string(name)) &&
+          !(HostsPorts().count_ip_traffic() && absl::StartsWith(name, "ib")))
         bytes += NumberAt(line, column);
     }
     return bytes;

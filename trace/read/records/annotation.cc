@@ -1,8 +1,10 @@
 #include "trace/read/records/annotation.h"
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/charconv.h"
@@ -36,12 +38,25 @@ Stat TypedStat(absl::string_view key, absl::string_view value) {
   return {key, Kinds::TEXT, value, 0};
 }
 
+// The characters that bear on where a value ends.
+constexpr auto kIsValueSyntax = [] {
+  std::array<bool, 256> table{};
+  for (const unsigned char c : std::string_view(",()[]{}\"'")) table[c] = true;
+  return table;
+}();
+
+absl::string_view Stripped(absl::string_view text) {
+  if (text.empty() || (text.front() > ' ' && text.back() > ' ')) return text;
+  return absl::StripAsciiWhitespace(text);
+}
+
 // The length up to the first comma that is outside brackets and quotes.
 std::size_t ValueLength(absl::string_view text) {
   int depth = 0;
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    if (!kIsValueSyntax[static_cast<unsigned char>(c)]) continue;
     if (quote != 0) {
       if (c == quote) quote = 0;
     } else if (c == ',' && depth == 0) {
@@ -58,22 +73,22 @@ std::size_t ValueLength(absl::string_view text) {
 }
 
 // Takes the next key and value from the front of `pairs`. A comma that no key
-// follows belongs to the value.
-Stat TakeStat(absl::string_view& pairs) {
-  const std::size_t equals = pairs.find('=');
-  const absl::string_view key = pairs.substr(0, equals);
-  pairs.remove_prefix(equals + 1);
-  std::size_t length = ValueLength(pairs);
-  if (length < pairs.size()) {
-    const std::size_t next_equals = pairs.find('=', length);
-    length = next_equals == absl::string_view::npos
-                 ? pairs.size()
-                 : pairs.rfind(',', next_equals);
+// follows belongs to the value. `key_length` becomes that of the next key.
+Stat TakeStat(absl::string_view& pairs, std::size_t& key_length) {
+  const absl::string_view key = pairs.substr(0, key_length);
+  pairs.remove_prefix(key_length + 1);
+  std::size_t length = pairs.size();
+  std::size_t comma = ValueLength(pairs);
+  for (std::size_t i = comma; i < pairs.size(); ++i) {
+    if (pairs[i] == ',') comma = i;
+    if (pairs[i] != '=') continue;
+    length = comma;
+    key_length = i - comma - 1;
+    break;
   }
   const absl::string_view value = pairs.substr(0, length);
   pairs.remove_prefix(std::min(length + 1, pairs.size()));
-  return TypedStat(absl::StripAsciiWhitespace(key),
-                   absl::StripAsciiWhitespace(value));
+  return TypedStat(Stripped(key), Stripped(value));
 }
 
 }  // namespace
@@ -89,8 +104,8 @@ void ParseAnnotation(absl::string_view text, Annotation& annotation) {
   const std::size_t hash = text.rfind('#', equals);
   annotation.name = text.substr(0, hash);
   absl::string_view pairs = text.substr(hash + 1, text.size() - hash - 2);
-  while (!pairs.empty()) {
-    const Stat stat = TakeStat(pairs);
+  for (std::size_t key_length = equals - hash - 1; !pairs.empty();) {
+    const Stat stat = TakeStat(pairs, key_length);
     if (stat.kind != Kinds::TEXT || !stat.text.empty()) {
       annotation.stats.push_back(stat);
     }

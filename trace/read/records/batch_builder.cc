@@ -1,5 +1,6 @@
 #include "trace/read/records/batch_builder.h"
 
+#include <cstring>
 #include <utility>
 
 #include "base/files/compression.h"
@@ -23,18 +24,43 @@ constexpr std::size_t kMaxGaps = 16;
 constexpr std::uint64_t kFileBytesPerEvent = 16;
 constexpr std::uint64_t kFileBytesPerStat = 7;
 
-void AppendSized(absl::string_view text, std::string& signature) {
-  const auto size = static_cast<std::uint32_t>(text.size());
-  signature.append(reinterpret_cast<const char*>(&size), sizeof size);
-  signature.append(text.data(), text.size());
-}
+// Fills a buffer that is reused, with one check of its size for each signature.
+class SignatureWriter {
+ public:
+  SignatureWriter(std::string& buffer, std::size_t most_bytes) {
+    if (buffer.size() < most_bytes) buffer.resize(most_bytes);
+    start_ = end_ = buffer.data();
+  }
+
+  template <typename Number>
+  void Put(Number number) {
+    std::memcpy(end_, &number, sizeof number);
+    end_ += sizeof number;
+  }
+  void PutSized(absl::string_view text) {
+    Put(static_cast<std::uint32_t>(text.size()));
+    end_ = std::copy(text.begin(), text.end(), end_);
+  }
+  absl::string_view text() const {
+    return {start_, static_cast<std::size_t>(end_ - start_)};
+  }
+
+ private:
+  char* start_;
+  char* end_;
+};
+
+// A signature takes fewer than these beside its texts, and as many for a stat.
+constexpr std::size_t kSignatureBytes = 16;
 
 }  // namespace
 
 void BatchBuilder::AddEvent(std::uint64_t track, std::int64_t start_ns,
                             std::int64_t end_ns, const Annotation& annotation,
-                            Meaning stated) {
-  const KnownType& type = InternType(annotation, stated);
+                            Meaning stated, const std::optional<TypeKey>& key) {
+  const KnownType& type =
+      InternType(key ? SignatureOf(*key) : SignatureOf(annotation, stated),
+                 annotation, stated);
   block_.add_type(type.index);
   block_.add_track(InternTrack(track));
   end_ns = Steady(end_ns);
@@ -56,7 +82,8 @@ void BatchBuilder::AddEvent(std::uint64_t track, std::int64_t start_ns,
         static_cast<std::uint32_t>(annotation.stats.front().bits));
   }
   if (type.xla_role) [[unlikely]]
-    xla_spans_.Add(*type.xla_role, annotation, {start_ns, end_ns}, batch_);
+    xla_spans_.Add(*type.xla_role, annotation, track, {start_ns, end_ns},
+                   batch_);
   stat_count_ += annotation.stats.size();
   NoteStart(start_ns);
   FlushIfFull();
@@ -279,19 +306,36 @@ void BatchBuilder::Close() {
   Emit();
 }
 
-const BatchBuilder::KnownType& BatchBuilder::InternType(
-    const Annotation& annotation, Meaning stated) {
-  signature_ = {static_cast<char>(stated.kind),
-                static_cast<char>(stated.counts_as_op)};
-  AppendSized(annotation.name, signature_);
+absl::string_view BatchBuilder::SignatureOf(const Annotation& annotation,
+                                            Meaning stated) {
+  std::size_t most_bytes = kSignatureBytes + annotation.name.size();
+  for (const Stat& stat : annotation.stats)
+    most_bytes += kSignatureBytes + stat.key.size() + stat.text.size();
+  SignatureWriter signature(signature_, most_bytes);
+  signature.Put(stated.counts_as_op ? 'o' : ' ');
+  signature.Put(static_cast<char>(stated.kind));
+  signature.PutSized(annotation.name);
   for (const Stat& stat : annotation.stats) {
-    AppendSized(stat.key, signature_);
-    signature_.push_back(static_cast<char>(stat.kind));
-    if (stat.kind == Kinds::TEXT) AppendSized(stat.text, signature_);
+    signature.PutSized(stat.key);
+    signature.Put(static_cast<char>(stat.kind));
+    if (stat.kind == Kinds::TEXT) signature.PutSized(stat.text);
   }
+  return signature.text();
+}
+
+absl::string_view BatchBuilder::SignatureOf(const TypeKey& key) {
+  SignatureWriter signature(signature_, kSignatureBytes + key.text.size());
+  signature.Put('k');
+  signature.Put(key.form);
+  signature.PutSized(key.text);
+  return signature.text();
+}
+
+const BatchBuilder::KnownType& BatchBuilder::InternType(
+    absl::string_view signature, const Annotation& annotation, Meaning stated) {
   const auto [known, is_new] = types_.try_emplace(
-      signature_, KnownType{static_cast<std::uint32_t>(block_.types_size()),
-                            previous_values_.size()});
+      signature, KnownType{static_cast<std::uint32_t>(block_.types_size()),
+                           previous_values_.size()});
   if (!is_new) return known->second;
 
   wire::EventType& type = *block_.add_types();
@@ -306,7 +350,7 @@ const BatchBuilder::KnownType& BatchBuilder::InternType(
   SetMeaning(stated, type);
   if (stated.kind == Kind::kUnstated)
     known->second.xla_role = XlaSpans::RoleOf(annotation);
-  type_bytes_ += signature_.size() + annotation.stats.size() * sizeof(Kinds);
+  type_bytes_ += signature.size() + annotation.stats.size() * sizeof(Kinds);
   return known->second;
 }
 

@@ -33,8 +33,16 @@ class BatchBuilder {
   explicit BatchBuilder(Sink sink, const SteadyWall* wall = nullptr)
       : sink_(std::move(sink)), wall_(wall) {}
 
+  // Stands for an event's type, and is quicker to look up. Events with equal
+  // keys must differ only in their numbers.
+  struct TypeKey {
+    std::uint64_t form;
+    absl::string_view text;
+  };
+
   void AddEvent(std::uint64_t track, std::int64_t start_ns, std::int64_t end_ns,
-                const Annotation& annotation, Meaning stated = {});
+                const Annotation& annotation, Meaning stated = {},
+                const std::optional<TypeKey>& key = std::nullopt);
   void AddGpuWork(const ring::GpuWork& work, const Annotation& annotation,
                   Kind kind);
   void AddOutsideCall(const ring::OutsideCallBody& call);
@@ -74,7 +82,11 @@ class BatchBuilder {
     std::optional<XlaSpans::Role> xla_role;
   };
 
-  const KnownType& InternType(const Annotation& annotation, Meaning stated);
+  // These results last until the next call.
+  absl::string_view SignatureOf(const Annotation& annotation, Meaning stated);
+  absl::string_view SignatureOf(const TypeKey& key);
+  const KnownType& InternType(absl::string_view signature,
+                              const Annotation& annotation, Meaning stated);
   std::int64_t Steady(std::int64_t wall_ns,
                       std::int64_t until_ns = INT64_MAX) const {
     return wall_ != nullptr ? wall_->Convert(wall_ns, until_ns) : wall_ns;

@@ -34,6 +34,7 @@ std::uint64_t TrackOf(const Annotation& event, std::uint64_t thread) {
 void AddTorchOp(const ring::TorchOpBody& op, absl::string_view text,
                 Annotation& scratch, BatchBuilder& builder) {
   using TorchKind = ring::TorchOpBody::Kind;
+  const absl::string_view whole_text = text;
   scratch.name = text.substr(0, op.name_bytes);
   text.remove_prefix(scratch.name.size());
   scratch.stats.clear();
@@ -41,18 +42,26 @@ void AddTorchOp(const ring::TorchOpBody& op, absl::string_view text,
   if (op.is_backward != 0)
     scratch.stats.push_back({"pass", Kinds::TEXT, "backward"});
   // Asynchronous ops need not nest.
-  if (op.track == static_cast<std::uint64_t>(ring::OwnTrack::kAsyncOps))
-    scratch.stats.push_back(Integer("async", 1));
+  const bool is_async =
+      op.track == static_cast<std::uint64_t>(ring::OwnTrack::kAsyncOps);
+  if (is_async) scratch.stats.push_back(Integer("async", 1));
   const Meaning stated =
       op.kind == TorchKind::kModule
           ? Meaning{Kind::kLayer}
           : Meaning{op.kind == TorchKind::kOp ? Kind::kOp : Kind::kAnnotation,
                     true};
-  builder.AddEvent(op.track, op.start_ns, op.end_ns, scratch, stated);
+  const std::uint64_t form = std::uint64_t{op.name_bytes} << 32 |
+                             static_cast<std::uint64_t>(op.kind) << 8 |
+                             (op.is_backward != 0 ? 4 : 0) | (is_async ? 2 : 0);
+  builder.AddEvent(op.track, op.start_ns, op.end_ns, scratch, stated,
+                   {{form, whole_text}});
 }
 
 void AddTorchMemory(const ring::TorchMemoryBody& memory, absl::string_view op,
                     Annotation& scratch, BatchBuilder& builder) {
+  // Any other number is from a process that has overwritten its ring, and could
+  // give two types one key.
+  if (memory.gpu != static_cast<std::int32_t>(memory.gpu)) return;
   const bool is_cpu = memory.gpu < 0;
   const std::string allocator = AllocatorName(memory.gpu);
   const std::int64_t bytes = std::abs(std::max(memory.bytes, -INT64_MAX));
@@ -75,9 +84,12 @@ void AddTorchMemory(const ring::TorchMemoryBody& memory, absl::string_view op,
   const bool is_torch = memory.gpu != ring::TorchMemoryBody::kTensorFlowCpu;
   if (!op.empty())
     scratch.stats.push_back({is_torch ? "op" : "tf_op", Kinds::TEXT, op});
+  // The lowest bit tells it from the form of an op.
+  const std::uint64_t form =
+      static_cast<std::uint64_t>(memory.gpu) << 2 | (memory.bytes > 0 ? 3 : 1);
   builder.AddEvent(is_torch ? memory.track : TrackOf(scratch, memory.track),
-                   memory.time_ns, memory.time_ns, scratch,
-                   {Kind::kAllocation});
+                   memory.time_ns, memory.time_ns, scratch, {Kind::kAllocation},
+                   {{form, op}});
 }
 
 }  // namespace tfprof::trace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "absl/strings/match.h"
 #include "trace/read/names/vocabulary.h"
 
 namespace tfprof::trace {
@@ -16,11 +17,32 @@ std::optional<XlaSpans::Role> XlaSpans::RoleOf(const Annotation& annotation) {
     if (stat.key == "hlo_module") role.program = ProgramKey(stat.text);
     if (stat.key == "run_id") role.run_stat = i;
   }
-  return role.run_stat ? std::optional(role) : std::nullopt;
+  role.is_dispatch = !role.run_stat &&
+                     absl::StrContains(annotation.name, "Executable::Execute");
+  return role.run_stat || role.is_dispatch ? std::optional(role) : std::nullopt;
 }
 
-void XlaSpans::Add(const Role& role, const Annotation& annotation, Span time,
-                   wire::Batch& batch) {
+// A function is also called to be traced into another. Not all releases and
+// programs show their dispatch, so only a call that lacks a usual one counts.
+bool XlaSpans::HasQueuedNothing(const std::string& program, std::uint64_t track,
+                                Span call) {
+  const auto latest = dispatched_ns_.find(track);
+  if (latest == dispatched_ns_.end()) return false;
+  if (latest->second < call.start_ns)
+    return dispatched_programs_.contains(program);
+  if (call.Holds(latest->second) && dispatched_programs_.size() < kMostKnown)
+    dispatched_programs_.insert(program);
+  return false;
+}
+
+void XlaSpans::Add(const Role& role, const Annotation& annotation,
+                   std::uint64_t track, Span time, wire::Batch& batch) {
+  if (role.is_dispatch) {
+    if (dispatched_ns_.size() >= kMostKnown) dispatched_ns_.clear();
+    dispatched_ns_[track] = time.start_ns;
+    return;
+  }
+  if (!role.run_stat && HasQueuedNothing(role.program, track, time)) return;
   const std::uint64_t run =
       role.run_stat ? annotation.stats[*role.run_stat].bits : 0;
   wire::XlaSpan* call = nullptr;

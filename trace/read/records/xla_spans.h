@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "proto/batch.pb.h"
 #include "trace/model/span.h"
 #include "trace/read/records/annotation.h"
@@ -21,16 +22,27 @@ class XlaSpans {
     std::string program;
     // The index of the stat that numbers the run. A call has none.
     std::optional<std::size_t> run_stat;
+    // True for the part of a call that queues its run.
+    bool is_dispatch = false;
   };
 
   static std::optional<Role> RoleOf(const Annotation& annotation);
 
-  void Add(const Role& role, const Annotation& annotation, Span time,
-           wire::Batch& batch);
+  void Add(const Role& role, const Annotation& annotation, std::uint64_t track,
+           Span time, wire::Batch& batch);
   // Must follow each batch.
   void Clear() { runs_.clear(); }
 
  private:
+  static constexpr std::size_t kMostKnown = 4096;
+
+  bool HasQueuedNothing(const std::string& program, std::uint64_t track,
+                        Span call);
+
+  // When each thread's latest dispatch began.
+  absl::flat_hash_map<std::uint64_t, std::int64_t> dispatched_ns_;
+  // The programs that have had a dispatch in a call.
+  absl::flat_hash_set<std::string> dispatched_programs_;
   absl::flat_hash_map<std::uint64_t, wire::XlaSpan*> runs_;
 };
 
