@@ -75,6 +75,7 @@ TEST(XlaBacklog, LetsALookBackNumberTheWorkOfAQueueThatIsNeverEmpty) {
 
 TEST(XlaSpans, LeavesOutACallThatIsOnlyTraced) {
   trace::XlaSpans spans;
+  spans.LeaveOutTracedCalls();
   wire::Batch batch;
   const auto add = [&](const char* name, trace::Span time) {
     const trace::Annotation event{name};

@@ -10,7 +10,7 @@
 namespace tfprof::collector {
 namespace internal {
 
-inline std::uintptr_t ThreadPointer() {
+inline std::uintptr_t ThreadPointer() noexcept {
 #if defined(__x86_64__) || defined(__aarch64__)
   return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
 #else
@@ -20,7 +20,7 @@ inline std::uintptr_t ThreadPointer() {
 
 // 0 if another thread has loaded this library, as a later one could get that
 // thread's pointer.
-inline const std::uintptr_t kMainThread =
+inline const std::uintptr_t main_thread =
     syscall(SYS_gettid) == getpid() ? ThreadPointer() : 0;
 
 }  // namespace internal
@@ -31,7 +31,7 @@ inline const std::uintptr_t kMainThread =
 template <typename State>
 State& PerThread() {
   static constinit State of_main_thread{};
-  if (internal::ThreadPointer() == internal::kMainThread) return of_main_thread;
+  if (internal::ThreadPointer() == internal::main_thread) return of_main_thread;
   thread_local constinit State of_this_thread{};
   return of_this_thread;
 }

@@ -63,7 +63,10 @@ class BatchBuilder {
   void AddHloModule(std::uint64_t program_id, absl::string_view name,
                     absl::string_view bytes);
   // For a window of which only some batches are kept.
-  void LeaveOutPrograms() { takes_programs_ = false; }
+  void LeaveOutPrograms() {
+    takes_programs_ = false;
+    xla_spans_.LeaveOutTracedCalls();
+  }
   // Sets the counters back to zero.
   void TakeLosses(ring::LossCounters& counters);
   void AddScriptFolder(const std::string& folder);

@@ -39,7 +39,7 @@ void XlaSpans::Add(const Role& role, const Annotation& annotation,
                    std::uint64_t track, Span time, wire::Batch& batch) {
   if (role.is_dispatch) {
     if (dispatched_ns_.size() >= kMostKnown) dispatched_ns_.clear();
-    dispatched_ns_[track] = time.start_ns;
+    if (follows_dispatches_) dispatched_ns_[track] = time.start_ns;
     return;
   }
   if (!role.run_stat && HasQueuedNothing(role.program, track, time)) return;

@@ -30,6 +30,9 @@ class XlaSpans {
 
   void Add(const Role& role, const Annotation& annotation, std::uint64_t track,
            Span time, wire::Batch& batch);
+  // A count of calls needs this. Events must then all come in one order: a
+  // ring has them by their ends, and a profiler's file by their starts.
+  void LeaveOutTracedCalls() { follows_dispatches_ = true; }
   // Must follow each batch.
   void Clear() { runs_.clear(); }
 
@@ -39,6 +42,7 @@ class XlaSpans {
   bool HasQueuedNothing(const std::string& program, std::uint64_t track,
                         Span call);
 
+  bool follows_dispatches_ = false;
   // When each thread's latest dispatch began.
   absl::flat_hash_map<std::uint64_t, std::int64_t> dispatched_ns_;
   // The programs that have had a dispatch in a call.
