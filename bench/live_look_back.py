@@ -13,7 +13,8 @@ from tests.support import processes
 from tests.support.paths import AGENT, ROOT, TFPROF
 
 TARGET_PERCENT = 0.3
-TWIN_STEP_SECONDS = 0.1
+# What the twin gains in time is given as a share of such a step.
+STEP_SECONDS = 0.1
 
 
 def measure(level: int | None, arguments: list[Any]) -> tuple[list[Any], float]:
@@ -45,14 +46,14 @@ def added_to_twin(blocks: list[Any]) -> list[float]:
     return [
         100
         * (undisturbed_seconds(recorded[pairs]) - undisturbed_seconds(plain[pairs]))
-        / TWIN_STEP_SECONDS
+        / STEP_SECONDS
         for pairs in (slice(None), slice(0, None, 2), slice(1, None, 2))
         if recorded[pairs]
     ]
 
 
 def row(level: int | None, seconds: float, batch_size: int, is_twin: bool) -> list[str]:
-    twin = [f"--twin={TWIN_STEP_SECONDS}"] * is_twin
+    twin = ["--twin"] * is_twin
     blocks, events = measure(level, [seconds, batch_size, *twin])
     times = [each["step_seconds"] for each in blocks]
     if is_twin:
@@ -68,7 +69,7 @@ def row(level: int | None, seconds: float, batch_size: int, is_twin: bool) -> li
     target = verdict(f"at most {TARGET_PERCENT}", added[0] <= TARGET_PERCENT)
     return [
         f"`host_tracer_level: {level}`" if level else "The default",
-        "The twin's training thread" if is_twin else "The transformer's wall time",
+        "The twin's CPU time, of 100 ms" if is_twin else "The transformer's wall time",
         f"{statistics.median(times[::2]) * 1e3:.0f}",
         figure,
         target if is_twin and not level else "",

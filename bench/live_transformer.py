@@ -5,8 +5,8 @@ that costs, so this one has the hooks give way in every other block, as they wou
 
 The time of the arithmetic varies by far more than recording costs, too. So the transformer has a
 twin, with the same modules and ops on tiny tensors. In place of the arithmetic, that copies memory
-around each layer until its step is as long, which leaves the caches as cold. Only the CPU time of
-the parts between those copies is compared.
+around each layer, which leaves the core's caches cold. Only the CPU time of the parts between those
+copies is compared.
 """
 
 import argparse
@@ -32,9 +32,9 @@ class Filler:
     """Stands for the twin's arithmetic."""
 
     SWEPT_BYTES, PIECE_BYTES = 8 << 20, 128 << 10
+    SECONDS = 0.0005
 
     def __init__(self) -> None:
-        self.seconds_each = 0.0
         # The thread's CPU time from each call to the next.
         self.parts: list[float] = []
         self._ended = 0.0
@@ -44,7 +44,7 @@ class Filler:
 
     def __call__(self, *_: object) -> None:
         self.parts.append(time.thread_time() - self._ended)
-        until = time.perf_counter() + self.seconds_each
+        until = time.perf_counter() + self.SECONDS
         while time.perf_counter() < until:
             self._memory[self._place : self._place + self.PIECE_BYTES] = self._piece
             self._place = (self._place + self.PIECE_BYTES) % self.SWEPT_BYTES
@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=float)
     parser.add_argument("batch_size", type=int)
-    parser.add_argument("--twin", type=float, metavar="SECONDS", help="the twin's step")
+    parser.add_argument("--twin", action="store_true", help="trains the twin")
     options = parser.parse_args()
     torch.set_num_threads(1)
     filler = Filler()
@@ -112,10 +112,7 @@ def main() -> None:
     else:
         step = training(options.batch_size, SIZES)
     for _ in range(5):
-        filler.parts = []
         step()
-    if options.twin:
-        filler.seconds_each = (options.twin - sum(filler.parts)) / len(filler.parts)
     modules: Any = sys.modules
     requests = modules["tfprof_hooks.recording.profiler_requests"].requests
 
