@@ -31,6 +31,9 @@ class Source {
   // Called for every step, so it must cost next to nothing outside windows.
   // Returns whether BetweenSteps has work to do.
   virtual bool OnStepEnd() { return false; }
+  // If false, OnStepEnd is only called for the first step, and while the source
+  // runs. A step leaves the caches cold, so even an empty call takes its time.
+  virtual bool FollowsAllSteps() const { return true; }
   // May wait for the GPU, as the GIL is not held.
   virtual void BetweenSteps() {}
   // Follows Stop when the script waits for its profile. Waits, for a bounded
@@ -40,11 +43,19 @@ class Source {
   // Waits, for a bounded time, until the source holds nothing that they need.
   virtual void Release() {}
 
-  // The Drainer's thread makes these two calls.
+  // The Drainer's thread makes these three calls.
+  // Whether the source's events pile up in memory until Drain takes them.
+  virtual bool KeepsEvents() const { return false; }
   // Writes what was recorded, including all from before the latest Stop.
   virtual void Drain(RingWriter& /*writer*/) {}
   // Asked after a Drain that followed Stop. False while events are to come.
   virtual bool IsDoneWith(std::uint32_t /*window*/) { return true; }
+};
+
+// A source that has nothing to do for the steps outside windows.
+class WindowSource : public Source {
+ public:
+  bool FollowsAllSteps() const final { return false; }
 };
 
 // One line of collector/sources/registry.cc.

@@ -7,6 +7,7 @@
 #include "base/os/clocks.h"
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/process/no_throw.h"
+#include "collector/core/process/per_thread.h"
 #include "proto/layouts/notes.h"
 
 namespace tfprof::collector::memory {
@@ -19,7 +20,10 @@ std::atomic<Ledger*> newest_ledger = nullptr;
 
 // Counting bytes instead could fall into step with the script's loop.
 bool IsDrawn(std::int64_t bytes, std::int64_t of) {
-  thread_local std::uint64_t state = kGoldenRatio;
+  struct Dice {
+    std::uint64_t state = kGoldenRatio;
+  };
+  std::uint64_t& state = PerThread<Dice>().state;
   state ^= state << 13;
   state ^= state >> 7;
   state ^= state << 17;
@@ -89,11 +93,11 @@ void Ledger::Insert(const Block& block, const std::string* line) {
   holdings().Change(*entry.line, *entry.layer, entry.bytes);
 }
 
-void Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
+bool Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
   const std::int64_t sample_bytes =
       std::max(sample_bytes_, thin_bytes_.load(std::memory_order_relaxed));
   if (block.bytes < sample_bytes) {
-    if (!IsDrawn(block.bytes, sample_bytes)) return;
+    if (!IsDrawn(block.bytes, sample_bytes)) return false;
     block.bytes = sample_bytes;
   }
   NoThrow([&] {
@@ -103,6 +107,7 @@ void Ledger::Add(Block block, std::int64_t total_bytes) noexcept {
     holdings().LookForPeak(total_bytes);
     if (holdings().IsRisingFast()) Write(holdings().NotePeak());
   });
+  return true;
 }
 
 void Ledger::Adopt(const Block& block) noexcept {

@@ -8,21 +8,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <memory_resource>
 #include <mutex>
 #include <new>
 #include <span>
 #include <string>
-#include <unordered_map>
 
 #include "base/os/clocks.h"
 #include "collector/c_api.h"
 #include "collector/core/output/any_thread_writer.h"
 #include "collector/core/output/name_table.h"
+#include "collector/core/process/brief_lock.h"
 #include "collector/core/process/import_table.h"
 #include "collector/core/process/loaded_libraries.h"
 #include "collector/core/process/no_throw.h"
 #include "collector/sources/memory/ledger.h"
+#include "collector/sources/torch/block_sizes.h"
 #include "collector/sources/torch/memory_totals.h"
 #include "collector/sources/torch/op_stack.h"
 #include "proto/layouts/ring_torch_records.h"
@@ -68,10 +68,8 @@ struct CpuMemory {
     return *kMemory;
   }
 
-  std::mutex mutex;
-  std::pmr::unsynchronized_pool_resource nodes;
-  // The blocks of this window.
-  std::pmr::unordered_map<void*, std::int64_t> sizes{&nodes};
+  BriefLock mutex;
+  BlockSizes sizes;  // Of this window's blocks.
   std::int64_t allocated_bytes = 0;
   std::int64_t peak_bytes = 0;
 };
@@ -83,8 +81,6 @@ const std::string* backward_pass;
 // blocks, unless those totals grow.
 std::atomic<bool> keeps_only_totals = false;
 constexpr std::int64_t kLightSampleBytes = 8 << 20;
-// A leak of smaller blocks on the CPU still shows in resident memory.
-constexpr std::int64_t kLeastLightBytes = 1 << 10;
 // Most blocks are smaller, and hold little unless the total grows.
 constexpr std::int64_t kLeastFollowedBytes = 512 << 10;
 std::atomic<bool> is_cpu_growing = false;
@@ -119,14 +115,18 @@ Ledger* LedgerOf(int gpu) {
   return ledger = added;
 }
 
-// `bytes` is not positive for a release.
-void NoteHolder(std::uint32_t window, int gpu, void* block, std::int64_t bytes,
+// `bytes` is not positive for a release. Returns whether the ledger now has the
+// block.
+bool NoteHolder(std::uint32_t window, int gpu, void* block, std::int64_t bytes,
                 std::int64_t total_bytes = 0) {
   Ledger* ledger = LedgerOf(gpu);
-  if (ledger == nullptr) return;
-  if (bytes <= 0) return ledger->Remove(block);
+  if (ledger == nullptr) return false;
+  if (bytes <= 0) {
+    ledger->Remove(block);
+    return false;
+  }
   const OpStack::Frame& frame = OpStack::OfThisThread(window).top();
-  ledger->Add(
+  return ledger->Add(
       {block, bytes, frame.module, frame.is_backward ? backward_pass : nullptr},
       total_bytes);
 }
@@ -145,7 +145,6 @@ void Write(std::uint32_t window, ring::TorchMemoryBody body) {
 
 void AddToCpuTotals(std::uint32_t window, void* block, bool is_new) {
   auto bytes = static_cast<std::int64_t>(usable_size(block));
-  if (bytes < kLeastLightBytes) return;
   const bool is_followed = bytes >= kLeastFollowedBytes || is_cpu_growing ||
                            allocators[0].ledger == nullptr;
   if (!is_new) bytes = -bytes;
@@ -160,17 +159,20 @@ void NoteCpu(void* block, std::int64_t size) noexcept try {
   if (window == kNoWindow || block == nullptr) return;
   if (keeps_only_totals && usable_size != nullptr)
     return AddToCpuTotals(window, block, size > 0);
-  NoteHolder(window, kCpu, block, size);
+  bool is_in_ledger = size > 0 && NoteHolder(window, kCpu, block, size);
   CpuMemory& memory = CpuMemory::Get();
   std::unique_lock lock(memory.mutex);
   if (size > 0) {
-    memory.sizes[block] = size;
-  } else if (const auto known = memory.sizes.extract(block)) {
-    size = -known.mapped();
-  } else if (usable_size != nullptr) {
-    size = -static_cast<std::int64_t>(usable_size(block));
+    memory.sizes.Put(block, {size, is_in_ledger});
+  } else if (const BlockSizes::Entry known = memory.sizes.Take(block);
+             known.bytes != 0) {
+    size = -known.bytes;
+    is_in_ledger = known.is_in_ledger;
   } else {
-    return;
+    // The ledger may have adopted it.
+    is_in_ledger = true;
+    if (usable_size != nullptr)
+      size = -static_cast<std::int64_t>(usable_size(block));
   }
   memory.allocated_bytes =
       std::max<std::int64_t>(memory.allocated_bytes + size, 0);
@@ -184,7 +186,8 @@ void NoteCpu(void* block, std::int64_t size) noexcept try {
       .allocated_bytes = memory.allocated_bytes,
       .peak_bytes = memory.peak_bytes};
   lock.unlock();
-  Write(window, body);
+  if (size <= 0 && is_in_ledger) NoteHolder(window, kCpu, block, size);
+  if (size != 0) Write(window, body);
 } catch (const std::bad_alloc&) {
   // The block stays unknown, as if it were older than the window.
 }
@@ -331,7 +334,7 @@ void RestartMemoryCounts(bool only_totals) {
   for (std::atomic<std::int64_t>& peak : gpu_peak_bytes) peak.store(0);
   CpuMemory& memory = CpuMemory::Get();
   const std::lock_guard lock(memory.mutex);
-  memory.sizes.clear();
+  memory.sizes = {};
   memory.allocated_bytes = memory.peak_bytes = 0;
 }
 
