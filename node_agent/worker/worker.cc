@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/os/patient_wakeups.h"
 #include "base/process/address_space.h"
 #include "base/process/helper_process.h"
 #include "base/process/spare_cores.h"
@@ -33,6 +34,8 @@ constexpr Millis kBusyInterval(10);
 // a core from the job, and a sampler's thread has its own.
 constexpr std::uint64_t kRoomyRingBytes = std::uint64_t{32} << 20;
 constexpr Millis kRoomyRingInterval(20);
+// A look-back has far fewer events, and nobody waits for them.
+constexpr Millis kLookBackInterval(100);
 // A job that publishes for longer than this after its command's end may well be
 // cancelled.
 constexpr Millis kSlowPublishing(3000);
@@ -194,8 +197,10 @@ class Worker {
     if (ranks_.has_open_window()) {
       const bool can_wait = !ranks_.needs_thread_samples() &&
                             task_.config.buffer_bytes >= kRoomyRingBytes;
-      patience =
-          std::min(patience, can_wait ? kRoomyRingInterval : kBusyInterval);
+      const bool is_light =
+          !ranks_.is_recording_a_run() && !task_.config.sets_host_tracer_level;
+      const Millis longest = is_light ? kLookBackInterval : kRoomyRingInterval;
+      patience = std::min(patience, can_wait ? longest : kBusyInterval);
     }
     if ((keeper_ && keeper_->busy()) ||
         (command_.ended_at() && !command_.has_reported_exit())) {
@@ -210,6 +215,10 @@ class Worker {
     if (void* socket = uplink_.socket()) {
       items.push_back({socket, 0, ZMQ_POLLIN, 0});
     }
+    // A rank wakes this thread at a window's edges, and must keep its core.
+    std::optional<PatientWakeups> patient;
+    if (!ranks_.has_open_window() || !ranks_.needs_thread_samples())
+      patient.emplace();
     // An interruption only makes this turn a short one.
     zmq_poll(items.data(), static_cast<int>(items.size()), patience.count());
   }

@@ -7,6 +7,7 @@
 
 #include "trace/model/plausible.h"
 #include "trace/model/work_queue.h"
+#include "trace/model/xla_pairing.h"
 
 namespace tfprof::trace {
 namespace {
@@ -15,24 +16,7 @@ Span SpanOf(const wire::XlaSpan& span) {
   return {PlausibleWallNs(span.start_ns()), PlausibleWallNs(span.end_ns())};
 }
 
-// JAX records each call twice, with one event in the other.
-void KeepOutermost(std::vector<Span>& calls) {
-  std::ranges::sort(calls, {}, &Span::start_ns);
-  std::int64_t until_ns = INT64_MIN;
-  std::erase_if(calls, [&](Span call) {
-    if (call.start_ns < until_ns) return true;
-    until_ns = call.end_ns;
-    return false;
-  });
-}
-
-struct PairedRun {
-  std::size_t call;
-  Span time;
-};
-
-// No event ties a run to its call. But a program's runs come in the order of
-// its calls, so from the end, each has the latest call that can be its own.
+// From the end, each run has the latest call that can be its own.
 std::vector<PairedRun> PairFromTheEnd(const std::vector<Span>& calls,
                                       std::vector<Span> runs) {
   std::ranges::sort(runs, std::greater<>(), &Span::start_ns);
@@ -75,6 +59,7 @@ std::int64_t FirstUndoneCallNs(const std::vector<Span>& calls,
 }  // namespace
 
 void XlaQueue::Add(const wire::Batch& batch) {
+  has_losses_ |= batch.losses().ring_full() > 0;
   for (const wire::XlaSpan& call : batch.xla_calls())
     calls_[call.program()].push_back(SpanOf(call));
   for (const wire::XlaSpan& part : batch.xla_runs()) {
@@ -99,8 +84,12 @@ bool XlaQueue::MoveByRuns(std::vector<Step>& steps, std::vector<Aside>& asides,
   for (auto& [program, times] : runs) {
     std::vector<Span>& calls = calls_.at(program);
     KeepOutermost(calls);
-    std::vector<PairedRun> pairs = PairFromTheEnd(calls, times);
-    if (is_look_back) PairQueuedRunsInTurn(pairs);
+    // A look-back's agent adds the calls that were queued at its start.
+    std::vector<PairedRun> pairs =
+        is_look_back && !has_losses_
+            ? PairFromTheStart(calls, times, awaited_ns_)
+            : PairFromTheEnd(calls, times);
+    if (is_look_back && has_losses_) PairQueuedRunsInTurn(pairs);
     for (const PairedRun& pair : pairs) queue.Add(calls[pair.call], pair.time);
     has_pairs = has_pairs || !pairs.empty();
     std::int64_t work_ns = 0;

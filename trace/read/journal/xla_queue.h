@@ -47,6 +47,7 @@ class XlaQueue {
   std::map<std::string, std::vector<Span>> calls_;  // By program.
   std::map<std::uint64_t, Run> runs_;
   std::vector<std::int64_t> awaited_ns_;
+  bool has_losses_ = false;
   // The first call whose work the recording does not have in full.
   std::int64_t undone_from_ns_ = INT64_MAX;
 };

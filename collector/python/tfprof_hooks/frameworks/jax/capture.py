@@ -152,7 +152,7 @@ def choose(jax: Any) -> tuple[Capture, str]:
         _library.tfprof_notice(
             b"JAX's profiler cannot be kept off the GPU in this release, so tfprof does without "
             b"it, and host events or compiled programs are missing. Use a release that "
-            b"docs/frameworks.md lists."
+            b"docs/supported.md lists."
         )
     if _library.tfprof_public_capture_only():
         return PublicCapture(profiler), ""
