@@ -23,5 +23,6 @@ configure_file(page/page_template.h.in
 
 tfprof_folder(report/text USES analysis/wording LIBRARIES tfprof_boost)
 tfprof_folder(report/page USES analysis/summary LIBRARIES nlohmann_json::nlohmann_json)
-tfprof_folder(report/tensorboard USES analysis/summary LIBRARIES tfprof_boost)
+tfprof_folder(report/tensorboard USES analysis/summary report/text trace/write/xspace
+  LIBRARIES tfprof_boost)
 tfprof_folder(report/export USES analysis/summary LIBRARIES nlohmann_json::nlohmann_json)

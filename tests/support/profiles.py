@@ -42,7 +42,9 @@ def host_plane(space):
 
 
 def read_events(path):
-    return events_in(host_plane(read_space(path)))
+    """Those of the threads and the counters, without the steps invented for XProf's overview."""
+    planes = [plane for plane in read_space(path).planes if plane.name.startswith("/host:CPU")]
+    return [event for plane in planes for event in events_in(plane) if "derived:" not in event.line]
 
 
 def renamed_copy(run, folder, rename):

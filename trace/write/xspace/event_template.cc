@@ -1,7 +1,6 @@
 #include "trace/write/xspace/event_template.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -79,15 +78,12 @@ void AppendTextStat(absl::string_view key, absl::string_view text,
   AppendStat(stat, event);
 }
 
-void AppendStepLink(std::uint64_t step, PlaneDictionary& dictionary,
-                    std::string& event) {
-  std::array<char, 6 * kMaxFieldBytes> bytes{};
-  char* out =
-      PutNumberStat(dictionary.OwnKeyId("_ct"),
-                    xspace::Stat::kInt64ValueFieldNumber, 0, bytes.data());
-  out = PutNumberStat(dictionary.OwnKeyId("_c"),
-                      xspace::Stat::kInt64ValueFieldNumber, step, out);
-  event.append(bytes.data(), out);
+void AppendLabel(absl::string_view label, PlaneDictionary& dictionary,
+                 std::string& event) {
+  xspace::Stat stat;
+  stat.set_metadata_id(dictionary.OwnKeyId("step_name"));
+  stat.set_text_value(std::string(label));
+  AppendStat(stat, event);
 }
 
 EventTemplate EventTemplate::ForRank(const wire::EventType& type,
@@ -132,9 +128,7 @@ EventTemplate EventTemplate::Own(absl::string_view name,
   result.metadata_id_ = dictionary.OwnEventId(name, {kind});
   for (const absl::string_view key : keys) {
     result.slots_.push_back(
-        {dictionary.OwnKeyId(key), key == "correlation_id"
-                                       ? xspace::Stat::kUint64ValueFieldNumber
-                                       : xspace::Stat::kInt64ValueFieldNumber});
+        {dictionary.OwnKeyId(key), xspace::Stat::kInt64ValueFieldNumber});
   }
   return result;
 }
@@ -143,8 +137,8 @@ void EventTemplate::AddNumber(const wire::EventType::Stat& stat,
                               std::uint32_t rank, PlaneDictionary& dictionary) {
   const std::string& key = stat.key();
   if (key == "_r") {
-    // TensorFlow marks each function call as a root, which outside our steps
-    // would become one.
+    // TensorFlow marks each function call as a root, of which XProf would make
+    // a step.
     slots_.push_back({});
   } else if (key == "iter_num") {
     // A value above 0 makes XProf take loop iterations for the steps.
@@ -156,7 +150,7 @@ void EventTemplate::AddNumber(const wire::EventType::Stat& stat,
         {dictionary.OwnKeyId("loop_iteration"), ValueField(stat.kind())});
   } else if (key == "_p" || key == "_c") {
     // Processes use the same ids to link events. This moves each rank's far
-    // from the others', and from the step numbers that link our own.
+    // from the others'.
     constexpr std::uint64_t kSpread = 0x9E3779B97F4A7C15;
     slots_.push_back({dictionary.OwnKeyId(key),
                       xspace::Stat::kUint64ValueFieldNumber,
@@ -165,8 +159,8 @@ void EventTemplate::AddNumber(const wire::EventType::Stat& stat,
     // With this key, XProf does not expect the event to nest.
     slots_.push_back({dictionary.OwnKeyId("_a"), ValueField(stat.kind())});
   } else if (key == "correlation_id") {
-    // All ranks of a file share these ids. Those below 2^32 are for the events
-    // that the writer invents.
+    // All ranks of a file share these ids. 0 is for the events that are
+    // invented for the overview.
     slots_.push_back({dictionary.OwnKeyId(key),
                       xspace::Stat::kUint64ValueFieldNumber,
                       (std::uint64_t{rank} + 1) << 32});

@@ -14,12 +14,12 @@
 
 namespace tfprof::trace {
 
-// These make fields that can be appended to an encoded XEvent.
+// Makes a field that can be appended to an encoded XEvent.
 void AppendTextStat(absl::string_view key, absl::string_view text,
                     PlaneDictionary& dictionary, std::string& event);
-// Makes XProf count the event, and all below it, to a step.
-void AppendStepLink(std::uint64_t step, PlaneDictionary& dictionary,
-                    std::string& event);
+// Gives one event the name that the trace viewer shows for it.
+void AppendLabel(absl::string_view label, PlaneDictionary& dictionary,
+                 std::string& event);
 
 // Encodes the events of one type as XEvents. All that they share is encoded
 // once, and that is where names and stats are changed so that XProf reads

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/status_macros.h"
 #include "base/text/text.h"
 #include "trace/write/xspace/gpu_description.h"
+#include "trace/write/xspace/overview_steps.h"
 #include "trace/write/xspace/xprof_names.h"
 
 namespace tfprof::trace {
@@ -19,40 +19,27 @@ GpuPlanes::GpuPlanes(const HostTracks& tracks, SpaceWriter& space)
   constexpr std::size_t kDictionaryBytes = std::size_t{8} << 20;
   for (std::uint32_t gpu = 0; gpu < planes_.size(); ++gpu) {
     planes_[gpu].output = &space.AddPlane(kDictionaryBytes);
+    ReserveOverviewKeys(planes_[gpu].output->dictionary);
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       const auto& [rank, track] = tracks.all()[i];
       if (track.gpu == gpu)
         lines_[i] = space.AddLine(absl::StrCat("rank ", rank, " ", track.name));
     }
-    planes_[gpu].derived_line = space.AddLine("derived: step spans");
-    space.AddLine("derived: hints for the overview");
   }
-}
-
-void GpuPlanes::AddInputWait(std::uint32_t rank, std::uint64_t step,
-                             Span time) {
-  if (!planes_.empty()) KeepLonger(time, input_waits_[rank][step]);
 }
 
 absl::Status GpuPlanes::AddWork(const LinkedEvent& work, const Op* op,
                                 absl::string_view encoded) {
   Plane& plane = PlaneOf(work.track);
   plane.working_ranks.insert(tracks_.all()[work.track].rank);
-  // XProf counts a memset as compute.
-  if (work.step != nullptr &&
-      (work.kind == Kind::kKernel || work.kind == Kind::kMemset))
-    plane.steps.NoteCompute(work.step->number);
   bytes_.assign(encoded.data(), encoded.size());
   if (op != nullptr) bytes_ += OpStats(*op, plane);
   return space_.Add(lines_[work.track], work.time, bytes_);
 }
 
-absl::Status GpuPlanes::Finish(const std::vector<std::uint64_t>& padding_steps,
-                               LinkedHost& host) {
-  std::uint64_t next_correlation = 1;
+void GpuPlanes::Finish(LinkedHost& host) {
   for (std::size_t i = 0; i < planes_.size(); ++i) {
     Plane& plane = planes_[i];
-    // An empty plane would leave XProf without steps.
     if (plane.working_ranks.empty()) continue;
     summary::Gpu& gpu = *host.contents.add_gpus();
     gpu.set_index(host.contents.gpus_size() - 1);
@@ -60,25 +47,10 @@ absl::Status GpuPlanes::Finish(const std::vector<std::uint64_t>& padding_steps,
     gpu.set_name(ValidUtf8(tracks_.gpus()[i].name()));
     DescribeGpu(tracks_.gpus()[i], gpu.index(), *plane.output);
     for (const std::uint32_t rank : plane.working_ranks) {
-      const RankOutline& outline = host.outlines[rank];
-      for (const Step& step : outline.steps) {
-        if (step.number == 0) continue;
-        plane.steps.AddStep(
-            step.number,
-            {step.time.start_ns +
-                 OverlapNs(step.time, outline.asides, &Aside::time),
-             step.time.end_ns});
-      }
-      for (const auto& [step, time] : input_waits_[rank])
-        plane.steps.AddInputWait(step, time);
       (*host.contents.mutable_ranks())[rank].mutable_gpu()->add_uuids(
           gpu.uuid());
     }
-    TFPROF_RETURN_IF_ERROR(plane.steps.Write(space_, plane.output->dictionary,
-                                             plane.derived_line, padding_steps,
-                                             next_correlation));
   }
-  return absl::OkStatus();
 }
 
 // XLA's op is not under XProf's own key `hlo_op`: without the compiled module,

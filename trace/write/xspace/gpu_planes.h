@@ -2,7 +2,6 @@
 #define TFPROF_TRACE_WRITE_XSPACE_GPU_PLANES_H_
 
 #include <cstdint>
-#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,7 +11,6 @@
 #include "absl/strings/string_view.h"
 #include "proto/trace.pb.h"
 #include "trace/link/host/host_linker.h"
-#include "trace/write/xspace/gpu_steps.h"
 #include "trace/write/xspace/space_writer.h"
 
 namespace tfprof::trace {
@@ -29,19 +27,15 @@ class GpuPlanes {
     return PlaneOf(track).output->dictionary;
   }
 
-  void AddInputWait(std::uint32_t rank, std::uint64_t step, Span time);
   absl::Status AddWork(const LinkedEvent& work, const Op* op,
                        absl::string_view encoded);
 
-  // Adds the steps that XProf needs, and lists the GPUs in `host`.
-  absl::Status Finish(const std::vector<std::uint64_t>& padding_steps,
-                      LinkedHost& host);
+  // Describes the GPUs that had work, and lists them in `host`.
+  void Finish(LinkedHost& host);
 
  private:
   struct Plane {
     SpaceWriter::Plane* output;
-    std::uint32_t derived_line;
-    GpuSteps steps;
     absl::flat_hash_map<const Op*, std::string> op_stats;
     std::set<std::uint32_t> working_ranks;
   };
@@ -55,8 +49,6 @@ class GpuPlanes {
   SpaceWriter& space_;
   std::vector<Plane> planes_;
   std::vector<std::uint32_t> lines_;  // By track.
-  // The longest in each step, by rank.
-  std::map<std::uint32_t, std::map<std::uint64_t, Span>> input_waits_;
   std::string bytes_;
 };
 

@@ -22,7 +22,7 @@
 #include "trace/write/xspace/event_template.h"
 #include "trace/write/xspace/gpu_planes.h"
 #include "trace/write/xspace/hlo_modules.h"
-#include "trace/write/xspace/step_marks.h"
+#include "trace/write/xspace/overview_steps.h"
 
 namespace tfprof::trace {
 namespace {
@@ -35,9 +35,8 @@ struct TrackLines {
   // True if a mark starts later than its step, because of an aside.
   bool has_late_marks = false;
 
-  // XProf tells parents from containment, and one event that crosses a step's
-  // start or end would cut the rest off from their step. Such events go on the
-  // line after the main one.
+  // XProf tells parents from containment, so the events of a line must nest.
+  // Those that cross a step's start or end go on the line after the main one.
   std::uint32_t LineFor(const LinkedEvent& event) const {
     if (event.step != nullptr && event.time.end_ns <= event.step->host.end_ns &&
         !has_late_marks)
@@ -58,12 +57,12 @@ class HostWriter : public TraceWriter {
         lines_(tracks.all().size()),
         hlo_(host),
         space_(options.scratch_folder, options.limits.sort_memory_bytes),
-        dictionary_(AddHostPlane().dictionary),
+        counter_dictionary_(AddCounterPlane().dictionary),
         // XProf draws a line of this name as graphs.
         counter_line_(space_.AddLine("_counters_")),
-        filler_line_(space_.AddLine("derived: work for empty steps")),
-        padding_line_(space_.AddLine("derived: padding for the overview")),
-        marks_(space_, dictionary_),
+        dictionary_(AddHostPlane().dictionary),
+        step_mark_(EventTemplate::Own("train", {"step_num", "steps"},
+                                      dictionary_, Kind::kStep)),
         gpus_(tracks, space_) {}
 
   std::uint64_t bytes() const override { return space_.event_bytes(); }
@@ -72,7 +71,7 @@ class HostWriter : public TraceWriter {
     std::vector<std::int64_t>& bounds = lines_[track].step_bounds;
     for (const std::int64_t time_ns : {mark.host.start_ns, mark.host.end_ns})
       bounds.insert(std::ranges::upper_bound(bounds, time_ns), time_ns);
-    return marks_.Add(lines_[track].main, mark);
+    return space_.Add(lines_[track].main, mark.host, EncodeMark(mark));
   }
 
   absl::Status AddCounter(std::optional<std::uint32_t> rank,
@@ -86,7 +85,7 @@ class HostWriter : public TraceWriter {
     type.mutable_stats(0)->set_kind(wire::EventType::Stat::DOUBLE);
     const std::array values = {std::bit_cast<std::uint64_t>(value)};
     return space_.Add(counter_line_, {time_ns, time_ns},
-                      EventTemplate::ForRank(type, 0, dictionary_)
+                      EventTemplate::ForRank(type, 0, counter_dictionary_)
                           .Encode({time_ns, time_ns}, values, buffer_));
   }
 
@@ -95,34 +94,12 @@ class HostWriter : public TraceWriter {
     for (const wire::HloPart& part : block.hlo_parts())
       hlo_.AddPart(rank, part);
     types_.clear();
-    for (const wire::EventType& type : block.types()) {
-      types_.push_back(
-          {&type, KindOf(type.meaning().kind()) == Kind::kGpuCall ||
-                      std::ranges::any_of(type.stats(), [](const auto& stat) {
-                        return stat.key() == "hlo_op" ||
-                               (stat.key() == "allocator_name" &&
-                                !stat.text().starts_with("torch "));
-                      })});
-    }
+    for (const wire::EventType& type : block.types()) types_.push_back({&type});
   }
 
   absl::Status AddHostEvent(const LinkedEvent& event, EventData data) override {
-    absl::string_view encoded = Encode(dictionary_, event.time, data);
-    const TrackLines& lines = lines_[event.track];
-    const std::uint32_t line = lines.LineFor(event);
-    if (event.step == nullptr) return space_.Add(line, event.time, encoded);
-    if (types_[data.type].needs_step_link) {
-      linked_event_.assign(encoded.data(), encoded.size());
-      AppendStepLink(event.step->number, dictionary_, linked_event_);
-      encoded = linked_event_;
-    }
-    if (event.kind == Kind::kInputWait) {
-      gpus_.AddInputWait(rank_, event.step->number, event.time);
-    } else if (!lines.step_bounds.empty() && line == lines.main &&
-               event.time.end_ns > event.time.start_ns) {
-      marks_.NoteWork(event.step->number);
-    }
-    return space_.Add(line, event.time, encoded);
+    return space_.Add(lines_[event.track].LineFor(event), event.time,
+                      Encode(dictionary_, event.time, data));
   }
 
   absl::string_view EncodeWork(std::uint32_t track, Span time,
@@ -147,20 +124,20 @@ class HostWriter : public TraceWriter {
 
   absl::Status Finish(LinkedHost& linked, std::int64_t origin_unix_ns,
                       const Path& path, Progress& progress) {
-    TFPROF_ASSIGN_OR_RETURN(const std::vector<std::uint64_t> padding,
-                            marks_.AddPadding(padding_line_));
-    TFPROF_RETURN_IF_ERROR(marks_.AddFillers(filler_line_));
-    TFPROF_RETURN_IF_ERROR(gpus_.Finish(padding, linked));
+    gpus_.Finish(linked);
     xspace::Space opening = FileOpening(origin_unix_ns);
     hlo_.MoveTo(opening);
     xspace::Plane& outlines = *opening.add_planes();
     outlines.set_name(wire::kOutlinePlane);
-    for (const auto& [rank, outline] : linked.outlines)
+    std::size_t steps = 0;
+    for (const auto& [rank, outline] : linked.outlines) {
       outlines.add_stats()->set_bytes_value(
           Stored(outline).SerializeAsString());
+      steps = std::max(steps, outline.steps.size());
+    }
     TFPROF_ASSIGN_OR_RETURN(const std::uint64_t size,
                             space_.Write(path, opening, progress));
-    linked.contents.set_file_bytes(size);
+    linked.contents.set_file_bytes(size + steps * kOverviewBytesPerStep);
     linked.contents.set_hlo_modules_left_out(hlo_.left_out());
     return absl::OkStatus();
   }
@@ -168,17 +145,25 @@ class HostWriter : public TraceWriter {
  private:
   struct Type {
     const wire::EventType* source;
-    // True for events on threads that nothing else ties to a step for XProf.
-    bool needs_step_link;
     // By the dictionary of each plane that has such events.
     std::map<const PlaneDictionary*, EventTemplate> encoders;
   };
+
+  // Within one plane, the trace viewer would put the counters above the ranks.
+  // It sorts the planes whose names start with "/host:CPU".
+  SpaceWriter::Plane& AddCounterPlane() {
+    SpaceWriter::Plane& plane =
+        space_.AddPlane(PlaneDictionary::kDefaultBudgetBytes);
+    plane.header.set_name("/host:CPU counters");
+    return plane;
+  }
 
   SpaceWriter::Plane& AddHostPlane() {
     SpaceWriter::Plane& plane =
         space_.AddPlane(PlaneDictionary::kDefaultBudgetBytes);
     // XProf reads only one plane of this name, so all ranks share it.
     plane.header.set_name("/host:CPU");
+    ReserveOverviewKeys(plane.dictionary);
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       const auto& [rank, track] = tracks_.all()[i];
       if (track.gpu) continue;
@@ -188,6 +173,21 @@ class HostWriter : public TraceWriter {
       if (track.has_steps) space_.AddLine(absl::StrCat(name, kAcrossSteps));
     }
     return plane;
+  }
+
+  std::string EncodeMark(const Step& mark) {
+    if (mark.count == 0) {
+      return std::string(
+          EventTemplate::Own("window", {}, dictionary_, Kind::kStep)
+              .Encode(mark.host, {}, buffer_));
+    }
+    const std::array<std::uint64_t, 2> values = {mark.number, mark.count};
+    std::string event(step_mark_.Encode(mark.host, values, buffer_));
+    std::string label = absl::StrCat("train ", mark.number);
+    if (mark.count > 1)
+      absl::StrAppend(&label, "-", mark.number + mark.count - 1);
+    AppendLabel(label, dictionary_, event);
+    return event;
   }
 
   absl::string_view Encode(PlaneDictionary& dictionary, Span time,
@@ -250,17 +250,15 @@ class HostWriter : public TraceWriter {
   std::vector<TrackLines> lines_;  // By track.
   HloModules hlo_;
   SpaceWriter space_;
-  PlaneDictionary& dictionary_;
+  PlaneDictionary& counter_dictionary_;
   const std::uint32_t counter_line_;
-  const std::uint32_t filler_line_;
-  const std::uint32_t padding_line_;
-  StepMarks marks_;
+  PlaneDictionary& dictionary_;
+  const EventTemplate step_mark_;
   GpuPlanes gpus_;
   // These two are of the latest block.
   std::uint32_t rank_ = 0;
   std::vector<Type> types_;
   std::string buffer_;
-  std::string linked_event_;
 };
 
 }  // namespace

@@ -15,6 +15,8 @@
 
 namespace tfprof::trace {
 
+// XProf finds no steps in the file until OverviewSteps has added them. The
+// size that is returned has room for those.
 absl::StatusOr<wire::HostContents> WriteHostFile(const HostIndex& host,
                                                  const LinkOptions& options,
                                                  std::int64_t origin_unix_ns,

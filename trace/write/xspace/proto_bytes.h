@@ -52,6 +52,19 @@ inline void AppendLengthField(int field, std::uint64_t length,
   out.resize(PutLengthField(field, length, &out[size]) - out.data());
 }
 
+// A length that always takes the same room, so that it can be changed later.
+// Parsers accept no more than five bytes.
+inline constexpr std::size_t kWideLengthBytes = 5;
+
+inline std::string WideLength(std::uint64_t length) {
+  std::string bytes;
+  for (std::size_t i = 1; i <= kWideLengthBytes; ++i, length >>= 7) {
+    bytes +=
+        static_cast<char>((length & 0x7F) | (i < kWideLengthBytes ? 0x80 : 0));
+  }
+  return bytes;
+}
+
 inline void AppendBytesField(int field, absl::string_view bytes,
                              std::string& out) {
   AppendLengthField(field, bytes.size(), out);

@@ -78,9 +78,9 @@ std::string SpaceWriter::PlaneOpening(std::size_t index) const {
       bytes += LineOpening(line).size() + lines_[line].event_bytes;
     }
   }
-  std::string opening;
-  AppendLengthField(xspace::Space::kPlanesFieldNumber, bytes, opening);
-  return opening + plane.header.SerializeAsString();
+  // The steps for the overview will make the last plane longer.
+  constexpr char kTag = xspace::Space::kPlanesFieldNumber << 3 | 2;
+  return kTag + WideLength(bytes) + plane.header.SerializeAsString();
 }
 
 // All of a line's field but its events. Lines have no timestamp of their own,
