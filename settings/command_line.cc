@@ -181,7 +181,18 @@ std::string ConfigFile(const CommandLine& command_line,
                        const Environment& environment) {
   const std::string named =
       command_line.config_file.value_or(environment.Get("TFPROF_CONFIG"));
-  return named.empty() ? "tfprof.yaml" : named;
+  if (!named.empty()) return named;
+  return !Exists("tfprof.yaml") && Exists("tfprof.yml") ? "tfprof.yml"
+                                                        : "tfprof.yaml";
+}
+
+std::string UnreadConfigWarning(const CommandLine& command_line,
+                                const Environment& environment) {
+  if (command_line.config_file || !environment.Get("TFPROF_CONFIG").empty() ||
+      !Exists("tfprof.yaml") || !Exists("tfprof.yml"))
+    return "";
+  return "this folder has both tfprof.yaml and tfprof.yml, and only "
+         "tfprof.yaml is read. Remove one of the two.";
 }
 
 absl::StatusOr<Config> LoadConfig(const CommandLine& command_line,

@@ -36,7 +36,12 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv);
 std::string ConfigFile(const CommandLine& command_line,
                        const Environment& environment);
 
-// Flags first; then --config, $TFPROF_CONFIG or ./tfprof.yaml; then defaults.
+// Empty unless a file that looks like the config is passed over.
+std::string UnreadConfigWarning(const CommandLine& command_line,
+                                const Environment& environment);
+
+// Flags come first, then the file, then the defaults. The file is that of
+// --config, $TFPROF_CONFIG, ./tfprof.yaml or ./tfprof.yml, in this order.
 absl::StatusOr<Config> LoadConfig(const CommandLine& command_line,
                                   const PathContext& context);
 

@@ -11,6 +11,7 @@
 #include "cli/commands/commands.h"
 #include "cli/doctor/checklist.h"
 #include "cli/doctor/host_checks.h"
+#include "cli/doctor/latest_profile.h"
 #include "cli/doctor/logs_checks.h"
 #include "cli/doctor/trial_job.h"
 #include "cli/support/terminal.h"
@@ -41,7 +42,8 @@ std::string PlanText(const Config& config) {
   if (config.look_back_steps > 0)
     windows.push_back("a look-back of " +
                       Count(config.look_back_steps, "step"));
-  return windows.empty() ? "no planned window" : absl::StrJoin(windows, ", ");
+  return windows.empty() ? "nothing is recorded until you run `tfprof capture`"
+                         : absl::StrJoin(windows, ", ");
 }
 
 void CheckBeforeJob(const DoctorOptions& options, Task task, Checklist& list) {
@@ -56,10 +58,15 @@ void CheckBeforeJob(const DoctorOptions& options, Task task, Checklist& list) {
   if (config.ok()) {
     task.config = *config;
     const std::string file = ConfigFile(options.agent, task.environment);
-    list.Pass(
-        "config",
-        absl::StrCat(Exists(file) ? file : "no " + file + ", so the defaults",
-                     ": ", PlanText(*config)));
+    list.Pass("config",
+              absl::StrCat(Exists(file) ? file
+                                        : "There is no " + file +
+                                              ", so the defaults apply",
+                           ": ", PlanText(*config)));
+    if (const std::string warning =
+            UnreadConfigWarning(options.agent, task.environment);
+        !warning.empty())
+      list.Warn("config", warning);
     if (const std::string news = KeepLogsOutOfContainer(task);
         !news.empty() && task.placement.task == 0)
       list.Warn("container", news);
@@ -79,6 +86,7 @@ void CheckBeforeJob(const DoctorOptions& options, Task task, Checklist& list) {
   if (task.placement.task != 0) return;
   CheckMpi(task, list);
   CheckViewer(false, list);
+  CheckLatestProfile(task.config.logdir, list);
 }
 
 // Returns whether no check failed.
@@ -94,11 +102,13 @@ bool Doctor(const DoctorOptions& options) {
     CheckViewer(true, list);
   }
   if (is_first) {
-    Print({"", absl::StrCat(Count(list.failures(), "failure"), " and ",
-                            Count(list.warnings(), "warning"),
-                            task.placement.single_host
-                                ? "."
-                                : ", besides any that name another host.")});
+    Print({"",
+           absl::StrCat(
+               "The checks found ", Count(list.failures(), "failure"), " and ",
+               Count(list.warnings(), "warning"),
+               task.placement.single_host
+                   ? "."
+                   : " on this host. Other hosts print their own failures.")});
   }
   return list.failures() == 0;
 }
@@ -113,14 +123,18 @@ Command DoctorCommand() {
   };
   return {
       "doctor",
-      "Check what a job needs before you queue it, or explain an empty Profile "
-      "tab",
-      {{"logs", &options->logs, "A logs directory to explain, or its tarball"},
-       before_job(
-           {"--config", &options->agent.config_file, "As for tfprof-agent"}),
-       before_job({"--logdir", &options->agent.logdir, "As for tfprof-agent"}),
+      "Check your setup, find your latest profile, or explain why one is "
+      "missing",
+      {{"logs", &options->logs,
+        "A logs directory or its tarball. If you give one, doctor checks the "
+        "profiles in it instead of your setup"},
+       before_job({"--config", &options->agent.config_file,
+                   "The config file that you will give to tfprof-agent"}),
+       before_job({"--logdir", &options->agent.logdir,
+                   "The logs directory that you will give to tfprof-agent"}),
        before_job({"--python", &options->python,
-                   "The job's Python (default: the one on PATH)"}),
+                   "The Python that the job will run. The default is the one "
+                   "on PATH"}),
        {"--make-trial-steps", &options->makes_trial_steps}},
       "The exit status is 1 if a check failed.\n\nExamples:\n  tfprof doctor\n "
       " srun --nodes=2 --gpus-per-node=1 tfprof doctor\n  tfprof doctor logs",

@@ -21,8 +21,8 @@
 #include "cli/pack/pack_list.h"
 #include "cli/pack/telling_hosts.h"
 #include "cli/support/login.h"
-#include "cli/support/python_survey.h"
 #include "cli/support/temporary.h"
+#include "cli/support/viewer_home.h"
 #include "launch/placement/hostlist.h"
 
 namespace tfprof::cli {
@@ -37,18 +37,23 @@ struct PackOptions {
 
 std::string Readme(bool has_journals) {
   return absl::StrCat(
-      "Profiles of a training job, packed by tfprof " TFPROF_VERSION
-      ". You need no tfprof to open them.\n\n"
-      "Each folder in plugins/profile/ is a run. For why the job is slow, open "
-      "its\n"
-      "report.html in a browser. For the timeline, run this in the folder of "
-      "this file:\n\n    ",
-      kInstallViewer,
-      "\n    tensorboard --logdir .\n\n"
-      "Then open http://localhost:6006/#profile. That page needs the "
+      "These are profiles of a training job, packed by tfprof " TFPROF_VERSION
+      ".\nYou do not need tfprof to open them.\n\n"
+      "Each folder in plugins/profile/ is one run. To learn why the job is "
+      "slow, open\nthe run's report.html in a browser.\n\n"
+      "To see the timeline, install TensorBoard in an environment of its own. "
+      "It needs\nPython 3.10 or later, and its packages could break an "
+      "environment that you train in.\n\n    ",
+      kInstallViewerByHand,
+      "\n\nThen run this in the folder of this file:"
+      "\n\n    ",
+      kTensorBoardByHand,
+      " --logdir .\n\n"
+      "Open http://localhost:6006/#profile. The charts on that page need the "
       "internet.\n",
-      has_journals ? "\nA job's journals in .tfprof/ are not yet runs. `tfprof "
-                     "recover .` makes them so.\n"
+      has_journals ? "\nThe folder .tfprof/ has what a killed job had "
+                     "recorded. To turn that into runs,\ninstall tfprof and "
+                     "run `tfprof recover .` here.\n"
                    : "");
 }
 
@@ -96,8 +101,9 @@ void SelectTellingHosts(Contents& contents) {
     const std::set<std::string> wanted =
         summary.ok() ? FilesOfTellingHosts(*summary) : std::set<std::string>();
     if (wanted.empty()) {
-      Say(absl::StrCat("taking all hosts of ", run.filename().string(),
-                       ", as it has no summary.json to choose them by."));
+      Say(absl::StrCat(
+          "packing all hosts of ", run.filename().string(),
+          ", because that run has no summary.json with findings."));
       continue;
     }
     std::vector<std::string> taken;
@@ -107,7 +113,7 @@ void SelectTellingHosts(Contents& contents) {
       taken.push_back(HostOf(file));
       return false;
     });
-    Say(absl::StrCat("taking ", taken.size(), " of the ",
+    Say(absl::StrCat("packing ", taken.size(), " of the ",
                      Count(summary->hosts_size(), "host"), " of ",
                      run.filename().string(), ": ", absl::StrJoin(taken, ", "),
                      "."));
@@ -158,6 +164,9 @@ absl::StatusOr<PackList> Choose(const Path& logdir,
   TFPROF_RETURN_IF_ERROR(SelectRuns(options.runs, contents));
   TFPROF_RETURN_IF_ERROR(SelectHosts(options.hosts, contents));
   PackList list(logdir, contents);
+  if (!options.hosts.empty()) {
+    for (const Path& run : contents.runs) list.KeepVerdictOf(run);
+  }
   for (const JobDirectory& job : gathered.unpublished_jobs) {
     if (takes_all) {
       list.AddJournals(job);
@@ -183,7 +192,8 @@ absl::Status Write(PackList& list, const Path& output) {
           can_retry
               ? absl::AbortedError("each run was removed before it was packed")
               : absl::NotFoundError(
-                    "no run could be read. Mend the cause above, and run this "
+                    "no run could be read. Fix the cause that is named above, "
+                    "and run this "
                     "again.");
     }
     return emptiness;
@@ -217,7 +227,11 @@ absl::Status Pack(const PackOptions& options) {
     return absl::OkStatus();
   }
   Say(absl::StrCat("  tar -zxf ", ShellQuote(output.filename().string()),
-                   " && tensorboard --logdir ", ShellQuote(name)));
+                   " && cat ", ShellQuote(name + "/README.txt")));
+  Say(
+      absl::StrCat("that file says how to open the profiles. If the laptop has "
+                   "tfprof, run `tfprof view ",
+                   ShellQuote(output.filename().string()), "` instead."));
   return absl::OkStatus();
 }
 
@@ -227,15 +241,19 @@ Command PackCommand() {
   const auto options = std::make_shared<PackOptions>();
   return {
       "pack",
-      "Make a tarball of the profiles and event files, for a laptop",
-      {{"logdir", &options->logdir, "The logs directory (default logs)"},
+      "Put the profiles into one file that you can take to a laptop",
+      {{"logdir", &options->logdir,
+        "The job's logs directory. The default is ./logs"},
        {"-o,--output", &options->output,
-        "The file to write (default: the directory's name + .tar.gz)"},
+        "The file to write. By default it is named after the directory, as in "
+        "logs.tar.gz"},
        {"--runs", &options->runs,
-        "`latest`, or parts of their names, such as steps10-20 (default all)"},
+        "Pack only these runs. Give `latest`, or a part of a run's name, such "
+        "as steps10-20"},
        {"--hosts", &options->hosts,
-        "Such as hal[01-03],hal07, or `findings` for those that the findings "
-        "name and a typical one (default all)"}},
+        "Pack only these hosts. Give a list such as hal[01-03],hal07. With "
+        "`findings`, tfprof picks the hosts that it blames, and one typical "
+        "host to compare them with"}},
       "Examples:\n  tfprof pack logs -o resnet.tar.gz\n  tfprof pack logs "
       "--runs latest --hosts hal01,hal02\n  tfprof pack logs --hosts findings",
       [options] {

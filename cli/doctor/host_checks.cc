@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/process/subprocess.h"
 #include "base/text/text.h"
+#include "cli/support/viewer_home.h"
 #include "launch/task/mpi_launch.h"
 #include "proto/layouts/gpu_outcomes.h"
 
@@ -110,7 +111,8 @@ std::optional<PythonSurvey> CheckPython(const std::string& python,
 void CheckGpu(const Task& task, const std::optional<PythonSurvey>& python,
               Checklist& list) {
   if (task.config.gpu == GpuMode::kOff)
-    return list.Pass("GPU", "off in the config");
+    return list.Pass("GPU",
+                     "It is not recorded, because the config has `gpu: off`.");
   // A framework loads its own libcupti. An empty path makes the check search
   // for the library.
   std::vector<std::string> libraries = {task.config.cupti};
@@ -146,14 +148,14 @@ void CheckGpu(const Task& task, const std::optional<PythonSurvey>& python,
 
 void CheckMpi(const Task& task, Checklist& list) {
   if (!task.config.align_over_mpi)
-    return list.Pass("MPI", "not used: the config has `clock: zmq`");
+    return list.Pass("MPI",
+                     "It is not used, because the config has `clock: zmq`.");
   const auto warn = [&](absl::string_view cause) {
-    list.Warn(
-        "MPI",
-        absl::StrCat(
-            cause,
-            ", so clocks are aligned over ZeroMQ, less closely. Load a module "
-            "of Open MPI or MPICH, or set `mpirun` in the config."));
+    list.Warn("MPI",
+              absl::StrCat(cause,
+                           ", so clocks are aligned over ZeroMQ, which is less "
+                           "exact. To use MPI, load an Open MPI or MPICH "
+                           "module, or set `mpirun` in the config."));
   };
   const absl::StatusOr<SiteMpi> site = FindSiteMpi(task);
   if (!site.ok()) return warn(site.status().message());
@@ -190,12 +192,16 @@ bool CheckLogdir(const Path& logdir, Checklist& list) {
       info.f_bavail * static_cast<std::uint64_t>(info.f_bsize);
   const std::string found =
       absl::StrCat(path.string(), ", with ",
-                   Count(free_bytes / 1'000'000, "megabyte"), " free");
+                   free_bytes < kAmpleBytes
+                       ? SizeText(free_bytes)
+                       : absl::StrCat(free_bytes / 1'000'000'000, " GB"),
+                   " free");
   if (free_bytes < kAmpleBytes) {
     list.Warn("logs", absl::StrCat(found, ", may fill up. ", kRemedy));
   } else if (info.f_type == TMPFS_MAGIC || path.string().starts_with("/tmp/")) {
-    list.Warn("logs", absl::StrCat(found, ", is probably this host's alone. ",
-                                   kRemedy));
+    list.Warn("logs", absl::StrCat(
+                          found, ", probably cannot be seen from other hosts. ",
+                          kRemedy));
   } else {
     list.Pass("logs", found);
   }
@@ -204,23 +210,23 @@ bool CheckLogdir(const Path& logdir, Checklist& list) {
 
 void CheckViewer(bool is_needed, Checklist& list) {
   const std::optional<PythonSurvey> python = SurveyViewer();
-  const std::string remedy =
-      absl::StrCat(" Where you view profiles, run `", kInstallViewer, "`.");
   if (!python || !python->has_viewer()) {
-    const std::string text = python && !python->tensorboard.empty()
-                                 ? "TensorBoard lacks the profile plugin, "
-                                   "XProf, so its Profile tab is empty."
-                                 : "TensorBoard is not installed.";
-    return is_needed ? list.Fail("viewer", text + remedy)
-                     : list.Warn("viewer", text + remedy);
+    const std::string text = absl::StrCat(
+        python && !python->tensorboard.empty()
+            ? "TensorBoard lacks the profile plugin, XProf, so its Profile tab "
+              "is empty. Do not add the viewer to a training environment. "
+            : "The viewer is not installed. You need it only for timelines. ",
+        kInstallViewer);
+    return is_needed ? list.Fail("viewer", text) : list.Warn("viewer", text);
   }
   const std::string found = absl::StrCat("TensorBoard ", python->tensorboard,
                                          " with XProf ", python->xprof);
   if (!python->HasOutdatedXprof()) return list.Pass("viewer", found);
-  list.Warn("viewer", absl::StrCat(found,
-                                   " is too old for `tfprof view`, and shows "
-                                   "\"No Data\" for several hosts at once.",
-                                   remedy));
+  list.Warn("viewer",
+            absl::StrCat(found,
+                         " is too old. It shows \"No Data\" for several hosts "
+                         "at once, so you need a newer viewer. ",
+                         kInstallViewer));
 }
 
 }  // namespace tfprof::cli

@@ -11,6 +11,7 @@
 #include "analysis/summary/summary_json.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
+#include "cli/doctor/latest_profile.h"
 #include "cli/logs/logs.h"
 #include "cli/support/terminal.h"
 #include "launch/job_folder/job_search.h"
@@ -21,7 +22,7 @@ namespace tfprof::cli {
 namespace {
 
 constexpr absl::string_view kUseAgent =
-    "Run the script under `tfprof-agent`, which needs no edit to it.";
+    "Run the script under `tfprof-agent`. You do not have to edit it.";
 
 // What decides whether XProf finds steps in a file.
 struct StepEvidence {
@@ -89,9 +90,9 @@ std::string ProblemOf(const Path& file) {
   if (!evidence.ok()) {
     return absl::StrCat(
         evidence.status().message(),
-        ", which empties the overview of the whole run. Copy it again; or, if "
-        "its job "
-        "was killed or its disk was full, move it out of the run.");
+        ". One such file leaves the overview of the whole run empty. Copy the "
+        "file again. If its job was killed or its disk was full, move it out "
+        "of the run instead.");
   }
   if (!evidence->has_marker) {
     return absl::StrCat(
@@ -101,8 +102,8 @@ std::string ProblemOf(const Path& file) {
   }
   if (evidence->has_loop) {
     return absl::StrCat(
-        "has a loop in its graph, as of an RNN or steps_per_execution, which "
-        "hides its steps from XProf. ",
+        "has a loop in its graph, so XProf finds no steps in it. RNNs and "
+        "`steps_per_execution` make such loops. ",
         kUseAgent);
   }
   if (evidence->has_gpu && !evidence->has_gpu_work) {
@@ -127,8 +128,9 @@ void CheckRun(const Path& run, const std::string& label, Checklist& list) {
                          " is read-only, and XProf must write its caches "
                          "there. View a copy, as from `tfprof pack`.");
   if (list.failures() == earlier_failures)
-    list.Pass("run", absl::StrCat(label, ": ", Count(files.size(), "host"),
-                                  ", whole and with steps"));
+    list.Pass("run", absl::StrCat(label, " has the files of ",
+                                  Count(files.size(), "host"),
+                                  ", undamaged and with steps."));
   for (const std::string& warning : summary.warnings())
     list.Warn("run", warning);
 }
@@ -162,11 +164,11 @@ void CheckContents(const Path& folder, const Contents& contents,
     list.Fail(
         "logs",
         absl::StrCat("there is no profile in ", given,
-                     contents.files.empty() ? "" : ", only event files",
-                     ". Check that it is the job's logs directory, and that "
-                     "the job reached the "
-                     "steps to profile. Keras 3 profiles nothing by default. ",
-                     kUseAgent));
+                     contents.files.empty() ? "" : ", only event files", ".",
+                     HintAtLatestProfile(folder),
+                     " If the job ran under `tfprof-agent`, the lines that "
+                     "start with `tfprof:` in its log say why. If it did not, "
+                     "run it so: Keras 3 records no profile by itself."));
   }
 }
 
@@ -188,7 +190,7 @@ void CheckLogs(const std::string& given, Checklist& list) {
     list.Fail("logs", absl::StrCat(given,
                                    " is too deep: the viewer needs the folder "
                                    "that holds plugins/. Run "
-                                   "`tensorboard --logdir ",
+                                   "`tfprof view ",
                                    ShellQuote(label), "`."));
   } else if (given.ends_with(".pb") && !folder.empty()) {
     label = folder;
@@ -196,7 +198,10 @@ void CheckLogs(const std::string& given, Checklist& list) {
   const absl::StatusOr<Path> logdir = ResolveLogdir(label, "doctor");
   const absl::StatusOr<Contents> contents =
       logdir.ok() ? ListContents(*logdir) : logdir.status();
-  if (!contents.ok()) return list.Fail("logs", contents.status().message());
+  if (!contents.ok()) {
+    return list.Fail("logs", absl::StrCat(contents.status().message(),
+                                          HintAtLatestProfile(given)));
+  }
   CheckContents(*logdir, *contents, label, list);
 }
 

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -42,6 +44,12 @@ absl::StatusOr<Output> RunAgent(const Task& task, const Path& logdir) {
   File file(UniqueFd(memfd_create("tfprof-config", 0)), "the trial's config");
   TFPROF_RETURN_IF_ERROR(file.Write(
       config.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+  // The trial must not be noted as the user's latest job.
+  constexpr const char* kState = "XDG_STATE_HOME";
+  setenv(kState, "/dev/null", 1);
+  const absl::Cleanup restore = [&] {
+    setenv(kState, task.environment.Get(kState).c_str(), 1);
+  };
   return RunToEnd(
       {task.installation.agent(),
        absl::StrCat("--config=/proc/", getpid(), "/fd/", file.fd()),
@@ -56,7 +64,8 @@ absl::StatusOr<summary::Summary> ReadResult(
                       "Check that the logs directory responds.");
   const std::set<Path> runs = ListContents(logdir).value_or(Contents()).runs;
   if (!runs.empty()) return analysis::ReadSummary(*runs.begin());
-  return absl::UnknownError("it gave no profile: " + output->text);
+  return absl::UnknownError("A short trial job gave no profile. It said: " +
+                            output->text);
 }
 
 void PrintClocks(const summary::Summary& summary) {
@@ -107,12 +116,12 @@ void Judge(const summary::Summary& summary, const Task& task, Checklist& list) {
   if (absent > 0 || !cut_off.empty()) return;
   if (task.placement.single_host) {
     return list.Pass("trial job",
-                     "profiled on this host. To check several, run `srun "
-                     "--nodes=2 tfprof doctor`");
+                     "A short job was profiled on this host. To check several "
+                     "hosts, run `srun --nodes=2 tfprof doctor`.");
   }
   list.Pass("nodes", absl::StrCat(Count(seeing.size(), "host"),
-                                  " see the logs directory and reach the "
-                                  "aggregator. Their wall clocks:"));
+                                  " can see the logs directory and reach each "
+                                  "other. Their clocks differ by this much:"));
   PrintClocks(summary);
   for (const std::string& note : summary.notes()) {
     if (note.starts_with("clocks are aligned")) list.Warn("MPI", note);

@@ -8,12 +8,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/summary/summary_json.h"
 #include "base/files/folders.h"
 #include "base/files/regular_file.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
 #include "cli/support/job_files.h"
 #include "launch/job_folder/job_place.h"
+#include "report/tensorboard/overview.h"
 
 namespace tfprof::cli {
 namespace {
@@ -40,6 +42,18 @@ PackList::PackList(Path logdir, const Contents& contents)
     items_.push_back(
         {file, file.lexically_relative(logdir_.parent_path()), logdir_});
   }
+}
+
+void PackList::KeepVerdictOf(const Path& run) {
+  const absl::StatusOr<summary::Summary> summary = analysis::ReadSummary(run);
+  if (!summary.ok() ||
+      std::ranges::count(items_, run / report::FileWithVerdict(*summary),
+                         &Item::source) > 0)
+    return;
+  const auto other = std::ranges::find_if(items_, [&](const Item& item) {
+    return item.source.parent_path() == run && IsHostFile(item.source);
+  });
+  if (other != items_.end()) other->ending = report::EncodedVerdict(*summary);
 }
 
 void PackList::AddJournals(const JobDirectory& job) {
@@ -115,7 +129,7 @@ absl::Status PackList::WriteItem(const Item& item, Tarball& tarball,
     return absl::OkStatus();
   }
   started_.insert({item.source, item.source.parent_path()});
-  absl::Status status = tarball.Add(*file, item.name, progress);
+  absl::Status status = tarball.Add(*file, item.name, item.ending, progress);
   if (!absl::IsDataLoss(status)) return status;
   LeaveOut(item.source, status);
   return absl::OkStatus();

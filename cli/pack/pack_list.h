@@ -21,6 +21,10 @@ class PackList {
   // `logdir` is a real path.
   PackList(Path logdir, const Contents& contents);
 
+  // TensorBoard's overview has the verdict from one host's file. If that host
+  // of the run is not packed, this gives the verdict to another.
+  void KeepVerdictOf(const Path& run);
+
   // The journals go inside the tarball's logs directory, where every release
   // finds them.
   void AddJournals(const JobDirectory& job);
@@ -39,6 +43,7 @@ class PackList {
     Path name;
     Path confined_to;  // A journal is confined to itself, so it is no link.
     bool is_folder = false;
+    std::string ending;
   };
 
   absl::Status WriteOnce(File& output, const std::string& readme);

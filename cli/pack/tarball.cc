@@ -21,13 +21,13 @@ absl::Status Tarball::Open(const File& output) {
 }
 
 absl::Status Tarball::Add(const File& file, const Path& name,
-                          ProgressLine& progress) {
+                          absl::string_view ending, ProgressLine& progress) {
   constexpr std::uint64_t kBlockBytes = std::uint64_t{1} << 20;
   struct stat info {};
   if (fstat(file.fd(), &info) != 0)
     return absl::DataLossError(FileError("inspect", file.path()).message());
   const auto size = static_cast<std::uint64_t>(info.st_size);
-  TFPROF_RETURN_IF_ERROR(StartEntry(name, size, info.st_mtime));
+  TFPROF_RETURN_IF_ERROR(StartEntry(name, size + ending.size(), info.st_mtime));
   for (std::uint64_t offset = 0; offset < size; offset += kBlockBytes) {
     const std::uint64_t wanted = std::min(kBlockBytes, size - offset);
     const absl::StatusOr<std::string> block = file.ReadAt(offset, wanted);
@@ -37,7 +37,7 @@ absl::Status Tarball::Add(const File& file, const Path& name,
     TFPROF_RETURN_IF_ERROR(Write(*block));
     progress.Advance(wanted);
   }
-  return absl::OkStatus();
+  return ending.empty() ? absl::OkStatus() : Write(ending);
 }
 
 absl::Status Tarball::AddPrivateFolder(const Path& name) {

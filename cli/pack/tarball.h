@@ -21,7 +21,9 @@ class Tarball {
   absl::Status Open(const File& output);
   // A file that is still growing is taken as it is now. The error is DataLoss
   // if it cannot be read to that size, and zeros then stand for the rest.
-  absl::Status Add(const File& file, const Path& name, ProgressLine& progress);
+  // `ending` is added to its content.
+  absl::Status Add(const File& file, const Path& name, absl::string_view ending,
+                   ProgressLine& progress);
   absl::Status AddPrivateFolder(const Path& name);
   absl::Status AddText(absl::string_view text, const Path& name);
   absl::Status Close();

@@ -43,14 +43,20 @@ bool PythonSurvey::HasOutdatedXprof() const {
   return IsOlderVersion(xprof, "2.24");
 }
 
-absl::StatusOr<PythonSurvey> SurveyPython(const std::string& python) {
+std::vector<std::string> PythonSurvey::CommandFor(const Path& script) const {
+  if (is_apart) return {program, "-E", "-s", script};
+  return {program, script};
+}
+
+absl::StatusOr<PythonSurvey> SurveyPython(const std::string& python,
+                                          bool is_apart) {
   TFPROF_ASSIGN_OR_RETURN(const Installation installation, FindInstallation());
-  PythonSurvey survey;
+  PythonSurvey survey{.is_apart = is_apart};
   TFPROF_ASSIGN_OR_RETURN(survey.program, FindPython(python));
   TFPROF_ASSIGN_OR_RETURN(
       const Output output,
       RunToEnd(
-          {survey.program, installation.python_hooks() / "tfprof_survey.py"},
+          survey.CommandFor(installation.python_hooks() / "tfprof_survey.py"),
           kPatience));
   try {
     const auto found = nlohmann::json::parse(output.LastLine());
@@ -68,25 +74,6 @@ absl::StatusOr<PythonSurvey> SurveyPython(const std::string& python) {
         output.LastLine(), ")"));
   }
   return survey;
-}
-
-std::optional<PythonSurvey> SurveyViewer() {
-  std::vector<std::string> pythons;
-  std::error_code ignored;
-  if (const std::vector<Path> found = OnPath("tensorboard"); !found.empty())
-    pythons.push_back(std::filesystem::canonical(found.front(), ignored)
-                          .replace_filename("python3"));
-  pythons.emplace_back();
-  if (const auto installation = FindInstallation(); installation.ok())
-    pythons.push_back(installation->programs / "python3");
-  std::optional<PythonSurvey> best;
-  for (const std::string& python : pythons) {
-    const absl::StatusOr<PythonSurvey> survey = SurveyPython(python);
-    if (!survey.ok()) continue;
-    if (survey->has_viewer() && !survey->HasOutdatedXprof()) return *survey;
-    if (!best || (survey->has_viewer() && !best->has_viewer())) best = *survey;
-  }
-  return best;
 }
 
 }  // namespace tfprof::cli

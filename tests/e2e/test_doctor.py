@@ -141,7 +141,7 @@ def test_good_logs_pass_also_as_a_tarball(run, tmp_path):
     processes.run([TFPROF, "pack"], tmp_path)
     assert doctor(tmp_path, "logs")["run"] == (
         "ok",
-        "logs/plugins/profile/run: 2 hosts, whole and with steps",
+        "logs/plugins/profile/run has the files of 2 hosts, undamaged and with steps.",
     )
     assert doctor(tmp_path, "logs.tar.gz")["run"][0] == "ok"
 
@@ -151,7 +151,7 @@ def test_good_logs_pass_also_as_a_tarball(run, tmp_path):
 )
 def test_a_folder_that_is_too_deep_is_explained(run, tmp_path, below):
     text = doctor(tmp_path, f"logs/{below}", status=1)["logs"][1]
-    assert text.endswith(f"Run `tensorboard --logdir {tmp_path}/logs`.")
+    assert text.endswith(f"Run `tfprof view {tmp_path}/logs`.")
 
 
 @pytest.mark.parametrize(

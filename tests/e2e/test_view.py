@@ -3,7 +3,6 @@
 import getpass
 import http.client
 import http.server
-import re
 import shutil
 import signal
 import socket
@@ -73,9 +72,11 @@ def read_all_hosts(view, run):
 
 def test_no_route_answers_without_the_token(view):
     welcome = ask(view, f"/?token={view.token}")
-    home, cookie = welcome.headers["Location"], welcome.headers["Set-Cookie"].partition(";")[0]
+    home = welcome.headers["Location"].removesuffix("tfprof/")
+    cookie = welcome.headers["Set-Cookie"].partition(";")[0]
     assert ask(view, f"{home}data/plugin/profile/runs", Cookie=cookie).status == 200
     routes = ["", "index.js", "data/environment", "data/runs", "data/plugin/profile/runs", "none"]
+    routes += ["tfprof/", "tfprof/report", "data/plugin/profile/capture_profile"]
     for path in (top + route for top in ("/", home) for route in routes):
         for reply in (
             ask(view, path),
@@ -140,6 +141,12 @@ def test_the_profile_tab_works_through_a_tunnel_and_opens_no_other_port(view, tu
     login = f"{getpass.getuser()}@{socket.gethostname()}"
     assert f"`ssh -N -L {view.port}:127.0.0.1:{view.port} {login}`" in view.log.read_text()
     with browser.opened(tunnel) as page:
+        expect(page.frame_locator("iframe").locator("body")).to_contain_text("4 ranks", **PATIENCE)
+        all_hosts, overview = (
+            page.get_by_role("link", name=name).evaluate("link => link.href")
+            for name in ("Trace viewer", "Overview")
+        )
+        page.goto(overview)
         tab = page.frame_locator("iframe[src*=profile]")
         expect(tab.locator("body")).to_contain_text("Number of Hosts used: 2", **PATIENCE)
         assert view.token not in page.url
@@ -147,8 +154,7 @@ def test_the_profile_tab_works_through_a_tunnel_and_opens_no_other_port(view, tu
         tab.get_by_role("option", name="Trace Viewer").click()
         trace = tab.frame_locator("iframe")
         expect(trace.get_by_text("rank 0 python").first).to_be_attached(**PATIENCE)
-        page.wait_for_url(re.compile("hosts=node1"))
-        page.goto(page.url.replace("hosts=node1", "hosts=node1,node2") + "#profile")
+        page.goto(all_hosts)
         for rank in range(4):
             expect(trace.get_by_text(f"rank {rank} python").first).to_be_attached(**PATIENCE)
         page.screenshot(path=tmp_path / "trace.png")
@@ -170,9 +176,9 @@ def test_a_browser_keeps_two_views_apart_and_tells_other_ports_nothing(view, tar
         serving(Neighbour) as port,
         browser.opened(view.url) as page,
     ):
-        homes = [page.url.partition("#")[0]]
+        homes = [page.url.removesuffix("tfprof/")]
         page.goto(second.url)
-        homes.append(page.url.partition("#")[0])
+        homes.append(page.url.removesuffix("tfprof/"))
         for home in homes:
             assert page.request.get(f"{home}data/plugin/profile/runs").json() == [view.run]
         assert ask(second, f"/?token={view.token}").status == 403
@@ -200,12 +206,12 @@ def test_an_xprof_that_is_too_old_is_named_with_the_upgrade(tarball, tmp_path):
     env = {**WITH_VIEWER, "PYTHONPATH": tmp_path}
     result = processes.run([TFPROF, "view", tarball], tmp_path, env, status=1)
     assert "XProf 2.23.1 is too old" in result.stderr
-    assert "Upgrade with `pip install tensorboard 'xprof>=2.24.1'`" in result.stderr
+    assert "`tfprof view --install`" in result.stderr
 
 
 def test_without_a_viewer_it_names_the_install_line_and_the_report(main_job):
     result = processes.run([TFPROF, "view"], main_job.folder, {"PATH": "/nowhere"}, status=1)
-    assert "`pip install tensorboard 'xprof>=2.24.1'`" in result.stderr
+    assert "`tfprof view --install`" in result.stderr
     assert f"open {main_job.run.folder}/report.html." in result.stderr
 
 

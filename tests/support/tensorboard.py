@@ -55,7 +55,7 @@ def viewing(logs, folder, **env):
 
         def address():
             assert view.poll() is None, log.read_text()
-            pattern = r"open (http://127\.0\.0\.1:(\d+)/\?token=(\w+)#profile) "
+            pattern = r"open (http://127\.0\.0\.1:(\d+)/\?token=(\w+)) "
             return re.search(pattern, log.read_text())
 
         url, port, token = processes.wait_until(address, "the viewer").groups()
