@@ -137,7 +137,8 @@ class HostWriter : public TraceWriter {
     }
     TFPROF_ASSIGN_OR_RETURN(const std::uint64_t size,
                             space_.Write(path, opening, progress));
-    linked.contents.set_file_bytes(size + steps * kOverviewBytesPerStep);
+    linked.contents.set_file_bytes(
+        size + steps * OverviewBytesPerStep(linked.contents.gpus_size() > 0));
     linked.contents.set_hlo_modules_left_out(hlo_.left_out());
     return absl::OkStatus();
   }

@@ -39,7 +39,9 @@ struct Overview {
 };
 
 // No step adds more than this to a file.
-inline constexpr std::uint64_t kOverviewBytesPerStep = 256;
+inline std::uint64_t OverviewBytesPerStep(bool has_gpu) {
+  return has_gpu ? 256 : 96;
+}
 
 // XProf allows a key only one id in a plane, and recorded events share these
 // keys with the steps. Call it before a plane's dictionary has any other key.
