@@ -56,6 +56,10 @@ absl::StatusOr<Task> PrepareTask(const CommandLine& command_line,
   TFPROF_ASSIGN_OR_RETURN(
       task.config,
       LoadConfig(command_line, {environment, placement.job_label()}));
+  if (const std::string warning =
+          UnreadConfigWarning(command_line, environment);
+      !warning.empty() && placement.task == 0)
+    Say(warning);
   TFPROF_ASSIGN_OR_RETURN(task.installation, FindInstallation());
   if (const std::string news = KeepLogsOutOfContainer(task);
       !news.empty() && placement.task == 0)

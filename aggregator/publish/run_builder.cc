@@ -16,6 +16,7 @@
 #include "proto/trigger_name.h"
 #include "report/page/page.h"
 #include "report/tensorboard/graph_events.h"
+#include "report/tensorboard/overview.h"
 #include "trace/write/xspace/host_writer.h"
 
 namespace tfprof::aggregator {
@@ -67,13 +68,6 @@ absl::StatusOr<std::uint64_t> RunBuilder::Finish(std::uint64_t spare_bytes) {
     rank.set_lost_events(TotalOf(rank.lost_by_cause()));
   }
   review_.Conclude(window_.info, summary_);
-  if (summary_.hosts_size() > 1 &&
-      latest_start_ns_ - earliest_start_ns_ > longest_mark_ns_) {
-    summary_.add_notes(
-        "the ranks did not run these steps at the same time, so XProf's "
-        "overview, which pairs the hosts' steps by time, may show fewer. Use "
-        "the trace viewer to see them all.");
-  }
   for (const summary::Host& host : summary_.hosts()) {
     if (summary_.complete() || !host.has_file()) continue;
     flushed_.erase(host.file());
@@ -102,6 +96,9 @@ absl::StatusOr<std::uint64_t> RunBuilder::WriteAnswers(
   std::array<std::pair<std::string, std::string>, 2> files = {
       {{"report.html", report::ReportPage(run, title)},
        {graph_name, report::GraphEvents(run)}}};
+  flushed_.clear();
+  TFPROF_RETURN_IF_ERROR(
+      report::AddOverview(run, plan_.folder, [&] { ++hosts_.progress(); }));
   run.profile = {};
   summary_ = std::move(run.summary);
   std::uint64_t written = 0;
@@ -186,9 +183,6 @@ void RunBuilder::AddSteps(const wire::WrittenHost::Rank& rank) {
   steps.set_last(std::max(steps.last(), rank.steps().last()));
   if (rank.has_trainer_steps() && !summary_.has_trainer_steps())
     *summary_.mutable_trainer_steps() = rank.trainer_steps();
-  earliest_start_ns_ = std::min(earliest_start_ns_, rank.start_ns());
-  latest_start_ns_ = std::max(latest_start_ns_, rank.start_ns());
-  longest_mark_ns_ = std::max(longest_mark_ns_, rank.mean_mark_ns());
 }
 
 summary::Steps RunBuilder::ExpectedSteps() const {

@@ -63,10 +63,6 @@ class RunBuilder {
   std::map<std::uint32_t, int> rank_places_;
   RunReview review_;
   summary::Summary summary_;
-  // Of the ranks' first steps, and of their mean step marks.
-  std::int64_t earliest_start_ns_ = std::numeric_limits<std::int64_t>::max();
-  std::int64_t latest_start_ns_ = 0;
-  std::int64_t longest_mark_ns_ = 0;
 };
 
 }  // namespace tfprof::aggregator

@@ -13,6 +13,7 @@
 #include "base/text/text.h"
 #include "launch/job_folder/job_links.h"
 #include "launch/job_folder/job_lock.h"
+#include "launch/job_folder/latest_job.h"
 #include "launch/placement/queue_names.h"
 #include "proto/contact.h"
 
@@ -73,6 +74,7 @@ absl::StatusOr<Ending> ListenAndServe(const JobDirectory& directory,
   contact.set_restarts(options.restarts);
   contact.clear_heir();
   const JobLink link(contact.allocation(), directory);
+  if (options.restarts == 0) NoteLatestJob(directory.logdir());
   JobNetwork network(wire::KeysOf<JobKeys>(contact));
   TFPROF_ASSIGN_OR_RETURN(
       AgentSocket socket,

@@ -24,6 +24,8 @@ def pytest_collection_modifyitems(items):
 def own_job_links(tmp_path_factory):
     """So that no test finds, or leaves links to, jobs outside the tests."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    # Nor does any use a viewer that the developer has installed.
+    os.environ["TFPROF_VIEWER"] = str(tmp_path_factory.mktemp("viewer"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,7 +21,8 @@ def assert_one_warning(folder, result, *parts, steps=30):
     (warning,) = run.summary["warnings"]
     assert all(part in warning for part in parts), warning
     assert processes.messages(result)[1:-1] == [f"tfprof: {warning}"]
-    assert list(profiles.read_space(run.files[0]).warnings) == [f"tfprof: {warning}"]
+    stored = profiles.read_space(run.files[0]).warnings
+    assert [text for text in stored if not text.startswith("<b>")] == [f"tfprof: {warning}"]
     assert len(viewer.overview(run.files).steps) == 6
     return run
 

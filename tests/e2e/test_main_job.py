@@ -34,9 +34,8 @@ def test_each_rank_has_exactly_the_window_and_lost_nothing(main_job):
     assert [host["clock"]["method"] for host in summary["hosts"]] == ["mpi", "mpi"]
 
 
-def test_invented_events_are_on_a_line_named_as_derived(main_job):
-    lines = {event.line for event in main_job.run.events if event.rank is None}
-    assert lines == {"derived: padding for the overview", "_counters_"}
+def test_all_but_the_counters_belongs_to_a_rank(main_job):
+    assert {event.line for event in main_job.run.events if event.rank is None} == {"_counters_"}
 
 
 def test_every_op_is_there_as_often_as_in_tensorflows_own_profile(main_job, stock):
@@ -74,7 +73,7 @@ def test_overview_has_all_steps_and_the_scripts_step_time(main_job, hosts):
     overview = viewer.overview([main_job.run.files[host] for host in hosts])
     assert overview.steps == viewer.step_labels(STEPS)
     assert overview.host_count == len(hosts)
-    assert overview.warnings == []
+    assert all(text.startswith("<b>tfprof's verdict") for text in overview.warnings)
     assert "No step marker" not in overview.text
     own_ms = statistics.mean(
         (rank["step_ends"][19] - rank["step_ends"][8]) / 11 * 1000 for rank in main_job.ranks
@@ -113,9 +112,12 @@ def test_trace_viewer_shows_all_ranks_with_their_ops_in_their_steps(main_job):
     softmax = [
         event for event in trace if event.get("name", "").endswith("SoftmaxCrossEntropyWithLogits")
     ]
-    groups = [event["args"]["group_id"] for event in softmax]
-    assert {groups.count(group) for group in groups} == {4}
-    assert len(groups) == 4 * 11
+    steps = [event for event in trace if re.fullmatch(r"train \d+", event.get("name", ""))]
+    assert len(softmax) == len(steps) == 4 * 11
+    for op in softmax:
+        assert any(
+            step["pid"] == op["pid"] and 0 <= op["ts"] - step["ts"] < step["dur"] for step in steps
+        )
 
 
 def test_memory_profile_keeps_the_ranks_apart(main_job):

@@ -212,8 +212,7 @@ def test_view_opens_a_single_file(request, tmp_path, name):
     with tensorboard.viewing(name, tmp_path) as view:
         (run,) = view.get("plugin/profile/runs")
         tables = view.get("plugin/profile/data", run=run, tag="overview_page", host="ALL_HOSTS")
-    # XProf labels the steps of a GPU by their places alone.
-    labels = ["0", "1", "2"] if name.endswith(".json") else viewer.step_labels(range(10, 21))
+    labels = ["5", "6", "7"] if name.endswith(".json") else viewer.step_labels(range(10, 21))
     assert viewer.Overview(tables).steps == labels
 
 

@@ -104,7 +104,7 @@ class Publishing : public testing::Test {
     const xspace::Plane& plane = *space_.planes().rbegin();
     std::vector<FileEvent> events;
     for (const xspace::Line& line : plane.lines()) {
-      if (line.name().starts_with("derived:")) continue;
+      if (line.name().starts_with("counters_derived:")) continue;
       for (const xspace::Event& event : line.events()) {
         events.push_back({line.name(),
                           plane.event_metadata().at(event.metadata_id()).name(),
@@ -161,7 +161,7 @@ TEST_F(Publishing, EveryEventComesBackOverSeveralBatchesAndSpills) {
   }
 }
 
-TEST_F(Publishing, RanksShareOneRootAndNoLinkOrAllocator) {
+TEST_F(Publishing, RanksHaveNoRootAndShareNoLinkOrAllocator) {
   for (const std::uint32_t number : {0, 1}) {
     Rank(journal_, "a", number)
         .Step(1, 0, 100)
@@ -175,9 +175,9 @@ TEST_F(Publishing, RanksShareOneRootAndNoLinkOrAllocator) {
   const auto is_root = [](const auto& event) {
     return event.stats.contains("_r");
   };
-  EXPECT_TRUE(is_root(events[0]));
-  EXPECT_EQ(std::count_if(events.begin(), events.end(), is_root), 1);
-  EXPECT_EQ(events[0].stats.at("_p"), events[3].stats.at("_c"));
+  EXPECT_EQ(std::count_if(events.begin(), events.end(), is_root), 0);
+  EXPECT_EQ(events[0].stats.at("step_name"), "train 1");
+  EXPECT_EQ(events[3].stats.at("step_name"), "train 1");
   EXPECT_EQ(events[1].stats.at("_p"), events[2].stats.at("_c"));
   EXPECT_NE(events[1].stats.at("_p"), events[4].stats.at("_p"));
   EXPECT_EQ(events[4].stats.at("allocator_name"), "rank 1 cpu");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
@@ -119,7 +120,9 @@ absl::StatusOr<SpaceFile> SpaceFile::Open(const Path& path) {
     } else if ((cursor.HasContent(xspace::Space::kWarningsFieldNumber) ||
                 cursor.HasContent(xspace::Space::kErrorsFieldNumber)) &&
                space.warnings_.size() < kMaxWarnings) {
-      space.warnings_.push_back(ValidUtf8(cursor.ReadContent()));
+      // tfprof's verdict for XProf's overview is no fault of the run.
+      if (!absl::StartsWith(cursor.ReadContent(), "<b>tfprof"))
+        space.warnings_.push_back(ValidUtf8(cursor.ReadContent()));
     } else if (cursor.HasContent(xspace::Space::kHostnamesFieldNumber) &&
                cursor.field().value > 0) {
       space.host_ = ValidUtf8(cursor.ReadContent());
