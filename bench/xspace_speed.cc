@@ -105,8 +105,9 @@ Figures Run(const Arguments& arguments) {
   RemoveTree(path);
   const std::int64_t start_ns = RawNs();
   const trace::StoredWindow window = Must(trace::ReadWindow(arguments.at(0)));
-  const trace::HostIndex host =
-      Must(trace::IndexHost(window.host_journals.at(0), window.info));
+  const trace::HostIndex host = Must(
+      Must(trace::HostCatalog::Read(window.host_journals.at(0), window.info))
+          .IndexOf({}));
   const trace::RunTimeline timeline(window.info, window.clock_samples);
   const trace::RunOrigin origin = timeline.OriginOf(host);
   trace::Progress progress;

@@ -3,15 +3,17 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <optional>
 #include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "aggregator/publish/await_flush.h"
 #include "analysis/summary/run.h"
+#include "base/files/folders.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
 #include "trace/model/plausible.h"
-#include "trace/write/xspace/host_writer.h"
 
 namespace tfprof::aggregator {
 namespace {
@@ -19,6 +21,7 @@ namespace {
 // A catalog is about a thousandth of its host's file. Past this much, hosts are
 // indexed again for each run.
 constexpr std::size_t kCatalogBudgetBytes = std::size_t{32} << 20;
+constexpr std::uint64_t kLargeFileBytes = std::uint64_t{16} << 20;
 
 std::string RandomDigestsName() {
   std::random_device random;
@@ -91,10 +94,12 @@ void DescribeRank(const trace::RankIndex& rank,
 }  // namespace
 
 HostWorker::HostWorker(const trace::StoredWindow& window,
-                       trace::Progress& progress)
+                       trace::Progress& progress,
+                       std::unique_ptr<trace::HostDraft> draft)
     : window_(window),
       progress_(progress),
       timeline_(window.info, window.clock_samples),
+      draft_(std::move(draft)),
       digests_name_(RandomDigestsName()) {}
 
 absl::StatusOr<wire::HostSurvey> HostWorker::Survey(
@@ -141,9 +146,8 @@ absl::StatusOr<wire::WrittenHost> HostWorker::Write(
     entry.set_file(SafeFileName(host.name) + ".xplane.pb");
     if (path.empty()) path = plan.folder / entry.file();
     TFPROF_ASSIGN_OR_RETURN(
-        contents,
-        trace::WriteHostFile(host, {path.parent_path(), time_maps, plan.limits},
-                             plan.origin.unix_ns(), path, progress_));
+        contents, WriteFile(host, {path.parent_path(), time_maps, plan.limits},
+                            plan, path));
   }
   *entry.mutable_gpus() = contents.gpus();
   written.set_hlo_modules_left_out(contents.hlo_modules_left_out());
@@ -163,10 +167,34 @@ absl::StatusOr<wire::WrittenHost> HostWorker::Write(
   if (!entry.has_file() || written.is_too_large() || !plan.makes_digests)
     return written;
   host.ranks.clear();
+  // The storage can take the file while it is digested. With more hosts or more
+  // runs, it takes each while the next is written.
+  std::optional<Flush> flush;
+  if (window_.host_journals.size() == 1 && plan.part == trace::WindowPart() &&
+      written.file_bytes() >= kLargeFileBytes)
+    flush.emplace(std::vector{path});
   // A failure here costs only time, as the lead tries again and reports it.
   if (auto place = StoreDigest(path, plan.rank_count); place.ok())
     *written.mutable_digest() = *std::move(place);
+  if (flush) TFPROF_RETURN_IF_ERROR(AwaitFlush(*flush, progress_));
   return written;
+}
+
+absl::StatusOr<wire::HostContents> HostWorker::WriteFile(
+    const trace::HostIndex& host, trace::LinkOptions options,
+    const RunPlan& plan, const Path& path) {
+  // Which events a limit leaves out depends on the order of linking. So a draft
+  // serves only if all fit.
+  if (std::unique_ptr<trace::HostDraft> draft = std::move(draft_);
+      plan.limits.is_all_or_nothing && draft != nullptr && draft->bytes() > 0 &&
+      draft->Follow(host, options)) {
+    absl::StatusOr<wire::HostContents> contents =
+        draft->Write(plan.origin.unix_ns(), path, progress_);
+    if (contents.ok() && !contents->is_too_large()) return contents;
+    RemoveTree(path);
+  }
+  return trace::WriteHostFile(host, std::move(options), plan.origin.unix_ns(),
+                              path, progress_);
 }
 
 absl::StatusOr<HostWorker::Catalog> HostWorker::CatalogOf(

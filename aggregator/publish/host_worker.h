@@ -13,6 +13,7 @@
 #include "base/files/files.h"
 #include "proto/relay.pb.h"
 #include "trace/read/journal/window_journal.h"
+#include "trace/write/xspace/host_writer.h"
 
 namespace tfprof::aggregator {
 
@@ -27,7 +28,8 @@ inline Path PartsFolder(const Path& window_folder) {
 class HostWorker {
  public:
   // The window must outlast the worker.
-  HostWorker(const trace::StoredWindow& window, trace::Progress& progress);
+  HostWorker(const trace::StoredWindow& window, trace::Progress& progress,
+             std::unique_ptr<trace::HostDraft> draft = nullptr);
 
   absl::StatusOr<wire::HostSurvey> Survey(const std::vector<Path>& journals,
                                           const trace::WindowPart& part);
@@ -40,12 +42,18 @@ class HostWorker {
   using Catalog = std::shared_ptr<const trace::HostCatalog>;
 
   absl::StatusOr<Catalog> CatalogOf(const std::vector<Path>& journals);
+  absl::StatusOr<wire::HostContents> WriteFile(const trace::HostIndex& host,
+                                               trace::LinkOptions options,
+                                               const RunPlan& plan,
+                                               const Path& path);
   absl::StatusOr<wire::DigestPlace> StoreDigest(const Path& file,
                                                 std::uint32_t rank_count);
 
   const trace::StoredWindow& window_;
   trace::Progress& progress_;
   const trace::RunTimeline timeline_;
+  std::unique_ptr<trace::HostDraft>
+      draft_;  // It can only serve the first file.
   // All its digests share one file, to spare the file system.
   const std::string digests_name_;
   // By each host's first journal. The latest is kept even if there is no room.

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "aggregator/publish/await_flush.h"
 #include "aggregator/publish/logs_directory.h"
 #include "aggregator/publish/run_builder.h"
 #include "aggregator/publish/script_folders.h"
@@ -236,24 +237,12 @@ class Splitter {
   Publication result_;
 };
 
-// The wait counts as progress, since a slow disk is no stuck aggregator. After
-// the deadline, the runs are published while the storage still works on them.
-absl::Status FlushRuns(std::vector<Path> paths, trace::Progress& progress) {
-  constexpr Millis kPatience(60'000);
-  constexpr Millis kTick(200);
-  const Flush flush(std::move(paths));
-  for (Millis waited(0); waited < kPatience; waited += kTick, ++progress) {
-    if (const std::optional<absl::Status> status = flush.Await(kTick))
-      return *status;
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<StagedRuns> Build(const PublishRequest& request,
-                                 const Path& ready, trace::Progress& progress) {
+                                 const Path& ready, trace::Progress& progress,
+                                 std::unique_ptr<trace::HostDraft> draft) {
   TFPROF_ASSIGN_OR_RETURN(const trace::StoredWindow window,
                           trace::ReadWindow(request.window_folder));
-  WindowHosts hosts(window, request.host_orders, progress);
+  WindowHosts hosts(window, request.host_orders, progress, std::move(draft));
   TFPROF_ASSIGN_OR_RETURN(const Survey survey, SurveyWindow(hosts));
   const Path staging = request.window_folder / "run";
   RemoveTree(staging);
@@ -261,9 +250,9 @@ absl::StatusOr<StagedRuns> Build(const PublishRequest& request,
   if (mkdir(staging.c_str(), 0700) != 0) return FileError("create", staging);
   absl::StatusOr<StagedRuns> built =
       Splitter(request, hosts, survey, staging).Build();
-  absl::Status status = built.ok()
-                            ? FlushRuns(std::move(built->unflushed), progress)
-                            : built.status();
+  absl::Status status =
+      built.ok() ? AwaitFlush(Flush(std::move(built->unflushed)), progress)
+                 : built.status();
   // From here on, the runs are never built again.
   if (status.ok()) status = Rename(staging, ready);
   RemoveTree(staging);
@@ -274,11 +263,13 @@ absl::StatusOr<StagedRuns> Build(const PublishRequest& request,
 }  // namespace
 
 absl::StatusOr<Publication> Publish(const PublishRequest& request,
-                                    trace::Progress& progress) {
+                                    trace::Progress& progress,
+                                    std::unique_ptr<trace::HostDraft> draft) {
   const Path ready = request.window_folder / "ready";
   StagedRuns built{{.was_resumed = true}};
   if (!Exists(ready)) {
-    TFPROF_ASSIGN_OR_RETURN(built, Build(request, ready, progress));
+    TFPROF_ASSIGN_OR_RETURN(built,
+                            Build(request, ready, progress, std::move(draft)));
   }
   Publication result = std::move(built.publication);
   TFPROF_ASSIGN_OR_RETURN(const std::vector<Path> staged, ListDirectory(ready));

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "proto/summary.pb.h"
 #include "trace/link/host/host_linker.h"
 #include "trace/read/journal/window_journal.h"
+#include "trace/write/xspace/host_writer.h"
 
 namespace tfprof::aggregator {
 
@@ -60,9 +62,11 @@ struct Publication {
 
 // Builds the window's runs beside its journals, and then moves each to
 // LOGDIR/plugins/profile/ by one rename. The journals stay. However often it is
-// cut off and called again, each run is published once.
-absl::StatusOr<Publication> Publish(const PublishRequest& request,
-                                    trace::Progress& progress);
+// cut off and called again, each run is published once. A `draft` from a
+// HeadStart saves time, and changes nothing.
+absl::StatusOr<Publication> Publish(
+    const PublishRequest& request, trace::Progress& progress,
+    std::unique_ptr<trace::HostDraft> draft = nullptr);
 
 }  // namespace tfprof::aggregator
 

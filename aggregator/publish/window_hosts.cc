@@ -26,11 +26,13 @@ trace::RunOrigin OriginIn(const wire::HostSurvey& survey) {
 }  // namespace
 
 WindowHosts::WindowHosts(const trace::StoredWindow& window, HostOrders* orders,
-                         trace::Progress& progress)
+                         trace::Progress& progress,
+                         std::unique_ptr<trace::HostDraft> draft)
     : window_(window),
       orders_(orders != nullptr ? *orders : unshared_),
       progress_(progress),
-      publication_(WallNs()) {
+      publication_(WallNs()),
+      draft_(std::move(draft)) {
   for (const std::vector<Path>& journals : window.host_journals)
     homes_.push_back(trace::RelayOfJournal(journals.back()));
   RemoveTree(PartsFolder(window.folder));
@@ -142,7 +144,8 @@ absl::Status WindowHosts::ShareOut(
 }
 
 HostWorker& WindowHosts::Worker() {
-  return worker_ ? *worker_ : worker_.emplace(window_, progress_);
+  return worker_ ? *worker_
+                 : worker_.emplace(window_, progress_, std::move(draft_));
 }
 
 }  // namespace tfprof::aggregator

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,8 @@ class WindowHosts {
  public:
   // Without `orders`, all work is done here.
   WindowHosts(const trace::StoredWindow& window, HostOrders* orders,
-              trace::Progress& progress);
+              trace::Progress& progress,
+              std::unique_ptr<trace::HostDraft> draft = nullptr);
   WindowHosts(const WindowHosts&) = delete;
   WindowHosts& operator=(const WindowHosts&) = delete;
   ~WindowHosts();
@@ -63,6 +65,7 @@ class WindowHosts {
   std::uint64_t rounds_ = 0;
   // By host: the relay that has its journal or its catalog at hand, or 0.
   std::vector<std::uint32_t> homes_;
+  std::unique_ptr<trace::HostDraft> draft_;  // Until there is a worker.
   std::optional<HostWorker> worker_;  // Once the lead has had work of its own.
   std::optional<RunPlan> surveyed_;
   std::map<std::string, absl::StatusOr<File>> digest_files_;

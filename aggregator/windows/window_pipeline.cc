@@ -57,8 +57,14 @@ absl::Status WindowPipeline::Store(const Window& leader,
   Entry& entry = EntryOf(leader);
   if (store_.is_recovery())
     return entry.journal.TryAppend(host, batch, payload);
-  if (Admits(entry, batch) &&
-      Check(entry.journal.TryAppend(host, batch, payload))) {
+  const auto append = [&] {
+    absl::Status status = entry.journal.TryAppend(host, batch, payload);
+    if (status.ok() || head_start_ == nullptr) return status;
+    // The head start's scratch file may have used up a quota.
+    head_start_->Take();
+    return entry.journal.TryAppend(host, batch, payload);
+  };
+  if (Admits(entry, batch) && Check(append())) {
     entry.state.set_output_bytes(entry.state.output_bytes() +
                                  batch.file_bytes());
   } else {
@@ -216,6 +222,25 @@ void WindowPipeline::Poll(const std::function<bool(Millis)>& is_measured) {
     FinishPublishing(result_.get());
   }
   if (!result_.valid() && !queued_.empty()) StartPublishing();
+  TendHeadStart();
+}
+
+std::uint64_t WindowPipeline::MaxFileBytes() const {
+  const std::uint64_t bytes = store_.settings().max_file_bytes();
+  return bytes != 0 ? bytes : PublishRequest().max_file_bytes;
+}
+
+// One window at a time has a head start, and only while no other needs work.
+void WindowPipeline::TendHeadStart() {
+  if (store_.is_recovery() || collecting_.size() != 1 || !held_.empty() ||
+      !queued_.empty())
+    return;
+  const Path& folder = collecting_.begin()->second.journal.folder();
+  if (head_start_ == nullptr || head_start_->folder() != folder)
+    head_start_ = std::make_unique<HeadStart>(folder, MaxFileBytes());
+  // Its scratch file must never be the reason for a lack of room.
+  if (!budget_.DiskAllows(6 * UnpublishedBytes())) head_start_->Take();
+  head_start_->Poll(now_);
 }
 
 std::uint64_t WindowPipeline::UnpublishedBytes() const {
@@ -284,6 +309,7 @@ void WindowPipeline::Absorb(Entry entry, Entry& into) {
 }
 
 void WindowPipeline::StartPublishing() {
+  started_at_ = now_;
   const trace::WindowJournal& journal = queued_.front().journal;
   request_ = {journal.folder(), store_.directory().logdir(),
               journal.unstored()};
@@ -292,9 +318,9 @@ void WindowPipeline::StartPublishing() {
   request_.fills_script_folders = true;
   if (!store_.is_recovery())
     request_.job_start_unix_ns = store_.settings().start().wall_ns();
-  if (store_.settings().max_file_bytes() != 0)
-    request_.max_file_bytes = store_.settings().max_file_bytes();
+  request_.max_file_bytes = MaxFileBytes();
   request_.max_bytes = budget_.BytesUnderCap();
+  std::shared_ptr<HeadStart> head_start = std::move(head_start_);
   if (leaves_room_ && !budget_.DiskAllows(queued_.front().state.output_bytes()))
     return FinishPublishing(
         absl::ResourceExhaustedError(budget_.DescribeDisk()));
@@ -303,10 +329,12 @@ void WindowPipeline::StartPublishing() {
   const bool yields = store_.settings().yields_to_training() &&
                       !store_.is_closed() && !job.has_failure() &&
                       !job.finished(job.parent()) && queued_.size() <= 2;
-  result_ = std::async(std::launch::async, [this, yields, request = request_] {
-    if (yields) YieldToTraining();
-    return Publish(request, progress_);
-  });
+  result_ = std::async(
+      std::launch::async, [this, yields, head_start, request = request_] {
+        if (yields) YieldToTraining();
+        return Publish(request, progress_,
+                       head_start ? head_start->Take() : nullptr);
+      });
 }
 
 void WindowPipeline::FinishPublishing(

@@ -6,6 +6,7 @@
 #include <functional>
 #include <future>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "aggregator/job/job_store.h"
 #include "aggregator/job/step_curve.h"
+#include "aggregator/publish/head_start.h"
 #include "aggregator/publish/host_orders.h"
 #include "aggregator/publish/publisher.h"
 #include "aggregator/windows/output_budget.h"
@@ -24,7 +26,7 @@ namespace tfprof::aggregator {
 
 // Takes each window through its stages: journalled while events arrive, held
 // until the clocks have been measured after it, and then published on another
-// thread, one window at a time.
+// thread, one window at a time. Part of that work can start while it is open.
 class WindowPipeline {
  public:
   WindowPipeline(JobStore& store, StepCurve& curve)
@@ -69,6 +71,10 @@ class WindowPipeline {
   std::optional<Millis> awaiting_clocks() const;
   bool needs_clocks() const { return !collecting_.empty() || !held_.empty(); }
   bool publishing() const { return !queued_.empty(); }
+  // When the work on the current window began.
+  std::optional<Millis> publishing_since() const {
+    return publishing() ? std::optional(started_at_) : std::nullopt;
+  }
   bool has_unpublished() const { return needs_clocks() || publishing(); }
   HostOrders& host_orders() { return host_orders_; }
   std::uint64_t progress() const { return progress_; }
@@ -105,6 +111,8 @@ class WindowPipeline {
   bool HasRoomFor(std::uint64_t file_bytes);
   // Once a window has no room for a batch, it has none for any later batch.
   bool Admits(Entry& entry, const wire::Batch& batch);
+  std::uint64_t MaxFileBytes() const;
+  void TendHeadStart();
   void StartPublishing();
   void FinishPublishing(const absl::StatusOr<Publication>& result);
   // Tells the job's log of the first failure. Returns whether all is well.
@@ -116,6 +124,7 @@ class WindowPipeline {
   StepCurve& curve_;
   OutputBudget budget_;
   Millis now_{0};
+  Millis started_at_{0};
   std::set<std::uint32_t> folder_numbers_;
   bool has_reported_trouble_ = false;
   bool has_reported_room_ = false;
@@ -129,6 +138,7 @@ class WindowPipeline {
   std::uint64_t published_runs_ = 0;
   WindowRemover remover_;
   HostOrders host_orders_;
+  std::unique_ptr<HeadStart> head_start_;
   PublishRequest request_;
   trace::Progress progress_ = 0;
   // This member is last, as its destructor waits for the publishing thread.

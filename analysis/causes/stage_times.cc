@@ -35,11 +35,14 @@ std::int64_t StageTimes::Cover::Add(trace::Span span, const Cover& other) {
 }
 
 StageTimes::Node* StageTimes::NodeAt(absl::string_view path) {
+  auto& [latest_path, latest] = by_length_[path.size() % by_length_.size()];
+  if (latest_path == path) return latest;
+  latest_path.assign(path.data(), path.size());
   if (const auto known = by_path_.find(path); known != by_path_.end())
-    return known->second;
+    return latest = known->second;
   // A path can have the number of an element in it.
   if (by_path_.size() >= kMostStages) by_path_.clear();
-  return by_path_[path] = FindOrAddNode(path);
+  return latest = by_path_[path] = FindOrAddNode(path);
 }
 
 // A path is like "Iterator::Root::Prefetch::Zip[1]::Map".

@@ -1,11 +1,13 @@
 #ifndef TFPROF_ANALYSIS_CAUSES_STAGE_TIMES_H_
 #define TFPROF_ANALYSIS_CAUSES_STAGE_TIMES_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -76,6 +78,8 @@ class StageTimes {
   std::map<std::string, Node> nodes_;
   // A stage can have an event for each element, so paths are parsed once.
   absl::flat_hash_map<std::string, Node*> by_path_;
+  // Paths are long, so the latest of each length is found without a hash.
+  std::array<std::pair<std::string, Node*>, 64> by_length_{};
 };
 
 }  // namespace tfprof::analysis

@@ -55,7 +55,9 @@ class CapturedRank {
     clocks.try_emplace(0, std::vector<ClockPair>{{kEpochNs, 0, 0}},
                        [](const ClockPair&) { return 0; });
     const trace::HostIndex host =
-        Must(trace::IndexHost({journal_.folder() / "node0.host.journal"}, {}));
+        Must(Must(trace::HostCatalog::Read(
+                      {journal_.folder() / "node0.host.journal"}, {}))
+                 .IndexOf({}));
     const Path path = folder_.path() / "node0.xplane.pb";
     trace::Progress progress;
     contents = Must(trace::WriteHostFile(

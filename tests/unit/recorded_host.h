@@ -93,8 +93,11 @@ class RecordedHost {
       clocks.try_emplace(rank, std::vector<ClockPair>{{kEpochNs, 0, 0}},
                          [](const ClockPair&) { return 0; });
     }
-    const trace::HostIndex host = Must(trace::IndexHost(
-        {journal_.folder() / absl::StrCat(name_, ".host.journal")}, {}));
+    const trace::HostIndex host = Must(
+        Must(
+            trace::HostCatalog::Read(
+                {journal_.folder() / absl::StrCat(name_, ".host.journal")}, {}))
+            .IndexOf({}));
     const Path path = folder_.path() / "file";
     trace::Progress progress;
     Must(trace::WriteHostFile(

@@ -1,6 +1,7 @@
 #include "trace/link/clocks/time_map.h"
 
 #include <algorithm>
+#include <span>
 
 namespace tfprof::trace {
 namespace {
@@ -27,6 +28,14 @@ TimeMap::TimeMap(const std::vector<ClockPair>& pairs,
     pieces_.push_back({pair.wall_ns, placed_ns, 1});
   }
   pieces_.push_back({pieces_.back().wall_ns + kReachNs, 0, 0});
+}
+
+bool TimeMap::AgreesUntil(const TimeMap& other, std::int64_t wall_ns) const {
+  const auto used = [&](const std::vector<Piece>& pieces) {
+    return std::span(pieces.begin(), std::ranges::upper_bound(
+                                         pieces, wall_ns, {}, &Piece::wall_ns));
+  };
+  return std::ranges::equal(used(pieces_), used(other.pieces_));
 }
 
 void TimeMap::Seek(std::int64_t& wall_ns) {

@@ -31,11 +31,16 @@ class TimeMap {
                static_cast<double>(wall_ns - piece.wall_ns) * piece.slope);
   }
 
+  // Whether both convert all times up to that one alike.
+  bool AgreesUntil(const TimeMap& other, std::int64_t wall_ns) const;
+
  private:
   struct Piece {
     std::int64_t wall_ns;
     std::int64_t placed_ns;
     double slope;
+
+    bool operator==(const Piece&) const = default;
   };
 
   void Seek(std::int64_t& wall_ns);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "proto/layouts/gpu_outcomes.h"
 #include "trace/link/host/gpu_counters.h"
 #include "trace/link/host/gpu_linker.h"
+#include "trace/link/host/linked_prefix.h"
 #include "trace/model/plausible.h"
 #include "trace/read/counters/counters.h"
 #include "trace/read/journal/event_block.h"
@@ -19,35 +21,69 @@
 namespace tfprof::trace {
 namespace {
 
-class HostLinker {
+class JournalLinker : public HostLinker {
  public:
-  HostLinker(const HostIndex& host, const HostTracks& tracks,
-             LinkOptions options, TraceWriter& writer)
+  JournalLinker(const HostIndex& host, const HostTracks& tracks,
+                LinkOptions& options, TraceWriter& writer)
       : host_(host),
         tracks_(tracks),
-        options_(std::move(options)),
+        options_(options),
         writer_(writer),
         gpus_(options_.scratch_folder, options_.limits.sort_memory_bytes) {}
 
-  absl::StatusOr<LinkedHost> Link(Progress& progress) && {
+  absl::Status LinkAhead(const std::function<bool()>& goes_on) override {
+    for (const auto& [number, steps] : SettledSteps(host_)) {
+      LinkedPrefix& linked = linked_[number];
+      TFPROF_RETURN_IF_ERROR(AddMarks(number, host_.ranks.at(number),
+                                      std::max(steps, linked.steps)));
+    }
+    BatchReader reader(host_);
+    for (auto& [number, linked] : linked_) {
+      const RankIndex& rank = host_.ranks.at(number);
+      for (; linked.steps > 0 && linked.batches < rank.batches.size() &&
+             goes_on();
+           ++linked.batches) {
+        TFPROF_ASSIGN_OR_RETURN(
+            const Block block, ReadBlock(reader, rank.batches[linked.batches]));
+        if (!reader.is_whole() ||
+            (block == Block::kRead && !IsWithinMarks(number)))
+          break;
+        TFPROF_RETURN_IF_ERROR(AddBatch(reader.batch(), block, true));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool HoldsFor(const HostIndex& later, const HostTracks& tracks,
+                const LinkOptions& options) const override {
+    return over_limit_ == 0 && tracks.Matches(tracks_) &&
+           Continues(later, host_, linked_) &&
+           std::ranges::all_of(linked_, [&](const auto& entry) {
+             const auto& [number, linked] = entry;
+             return options.time_maps.at(number).AgreesUntil(
+                 options_.time_maps.at(number),
+                 linked.EndNs(host_.ranks.at(number)));
+           });
+  }
+
+  absl::StatusOr<LinkedHost> Finish(Progress& progress) override {
     // Marks come first, so that they always fit.
     for (const auto& [number, rank] : host_.ranks) {
-      TFPROF_RETURN_IF_ERROR(AddMarks(number, rank));
+      TFPROF_RETURN_IF_ERROR(AddMarks(number, rank, rank.steps.size()));
       TFPROF_RETURN_IF_ERROR(AddCounters(number, rank));
     }
     pending_bytes_ += GpuCounterBytes(host_);
     BatchReader reader(host_);
     for (const auto& [number, rank] : host_.ranks) {
-      samples_.emplace();
-      for (const BatchEntry& entry : rank.batches) {
+      for (const BatchEntry& entry :
+           std::span(rank.batches).subspan(linked_[number].batches)) {
         ++progress;
-        TFPROF_RETURN_IF_ERROR(reader.Read(entry.journal, entry.offset));
-        TFPROF_ASSIGN_OR_RETURN(const std::string payload,
-                                reader.ReadPayload());
+        TFPROF_ASSIGN_OR_RETURN(const Block block, ReadBlock(reader, entry));
         TFPROF_RETURN_IF_ERROR(
-            AddBatch(reader.batch(), payload, rank.Covers(entry.sent_ns)));
+            AddBatch(reader.batch(), block, rank.Covers(entry.sent_ns)));
       }
-      packed_samples_[number] = samples_->Pack();
+      packed_samples_[number] = samples_[number].Pack();
+      samples_.erase(number);
       pending_bytes_ += packed_samples_[number].size();
     }
     if (const std::uint64_t limit = options_.limits.event_bytes;
@@ -80,6 +116,8 @@ class HostLinker {
   }
 
  private:
+  enum class Block : std::uint8_t { kNone, kDamaged, kRead };
+
   struct Type {
     Kind kind;
     OpId scope;
@@ -114,14 +152,19 @@ class HostLinker {
     if (gpu.kernels() == 0) gpu.set_unseen(true);
   }
 
-  absl::Status AddMarks(std::uint32_t number, const RankIndex& rank) {
+  // Adds those of the rank's first `count` steps that have no mark yet.
+  absl::Status AddMarks(std::uint32_t number, const RankIndex& rank,
+                        std::size_t count) {
     TimeMap& clock = options_.time_maps.at(number);
     std::vector<Aside> asides;
     asides.reserve(rank.asides.size());
     for (const Aside& aside : rank.asides)
       asides.push_back({aside.kind, Convert(clock, aside.host)});
     std::vector<Step> marks;
-    for (const ring::StepBody& step : rank.steps) {
+    for (const ring::StepBody& step :
+         std::span(rank.steps)
+             .first(count)
+             .subspan(std::exchange(linked_[number].steps, count))) {
       Step mark = marks.emplace_back(
           Step{step.first, static_cast<std::uint32_t>(step.count),
                Convert(clock, {step.start_ns, step.end_ns})});
@@ -130,8 +173,9 @@ class HostLinker {
       TFPROF_RETURN_IF_ERROR(
           writer_.AddMark(tracks_.OfThread(number, step.thread_id), mark));
     }
-    CountsOf(number).set_written(marks.size());
-    steps_.try_emplace(number, std::move(marks), std::move(asides));
+    CountsOf(number).set_written(CountsOf(number).written() + marks.size());
+    steps_.try_emplace(number, std::vector<Step>())
+        .first->second.Extend(marks, std::move(asides));
     return absl::OkStatus();
   }
 
@@ -150,11 +194,27 @@ class HostLinker {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Block> ReadBlock(BatchReader& batches,
+                                  const BatchEntry& entry) {
+    TFPROF_RETURN_IF_ERROR(batches.Read(entry.journal, entry.offset));
+    TFPROF_ASSIGN_OR_RETURN(const std::string payload, batches.ReadPayload());
+    if (batches.batch().event_count() == 0 && payload.empty())
+      return Block::kNone;
+    return reader_.Start(batches.batch(), payload) ? Block::kRead
+                                                   : Block::kDamaged;
+  }
+
+  // Whether no later step can have any of the latest block's events.
+  bool IsWithinMarks(std::uint32_t rank) {
+    return PlausibleFileNs(
+               options_.time_maps.at(rank).Convert(reader_.LatestNs())) <
+           steps_.at(rank).marks().back().host.end_ns;
+  }
+
   // A loss has no time, so the one part of a window that `owns` the batch
   // counts it.
-  absl::Status AddBatch(const wire::Batch& batch, const std::string& payload,
-                        bool owns) {
-    if (batch.event_count() == 0 && payload.empty()) return absl::OkStatus();
+  absl::Status AddBatch(const wire::Batch& batch, Block block, bool owns) {
+    if (block == Block::kNone) return absl::OkStatus();
     const std::uint32_t rank = batch.rank();
     Context context{rank,
                     host_.ranks.at(rank),
@@ -162,7 +222,7 @@ class HostLinker {
                     steps_.at(rank),
                     CountsOf(rank),
                     spans_.try_emplace(rank, Span::None()).first->second};
-    if (!reader_.Start(batch, payload)) {
+    if (block == Block::kDamaged) {
       if (owns)
         context.counts.set_damaged(context.counts.damaged() +
                                    std::max(batch.event_count(), 1U));
@@ -193,7 +253,7 @@ class HostLinker {
       return PlausibleFileNs(context.clock.Convert(wall_ns));
     };
     for (const wire::PythonSamples& each : reader_.block().python_samples())
-      samples_->Append(each, place);
+      samples_[context.rank].Append(each, place);
   }
 
   absl::Status AddEvent(const BlockEvent& event, Context& context) {
@@ -254,13 +314,14 @@ class HostLinker {
 
   const HostIndex& host_;
   const HostTracks& tracks_;
-  LinkOptions options_;
+  LinkOptions& options_;
   TraceWriter& writer_;
   BlockReader reader_;
   GpuLinker gpus_;
   std::map<std::uint32_t, StepLinker> steps_;
-  std::map<std::uint32_t, Span> spans_;   // Of all of a rank's events.
-  std::optional<PythonSamples> samples_;  // Of the rank that is being read.
+  std::map<std::uint32_t, Span> spans_;  // Of all of a rank's events.
+  std::map<std::uint32_t, LinkedPrefix> linked_;
+  std::map<std::uint32_t, PythonSamples> samples_;  // Until they are packed.
   std::map<std::uint32_t, std::string> packed_samples_;
   LinkedHost result_;
   std::uint64_t taken_ = 0;
@@ -272,11 +333,11 @@ class HostLinker {
 
 }  // namespace
 
-absl::StatusOr<LinkedHost> LinkHost(const HostIndex& host,
-                                    const HostTracks& tracks,
-                                    LinkOptions options, TraceWriter& writer,
-                                    Progress& progress) {
-  return HostLinker(host, tracks, std::move(options), writer).Link(progress);
+std::unique_ptr<HostLinker> HostLinker::Of(const HostIndex& host,
+                                           const HostTracks& tracks,
+                                           LinkOptions& options,
+                                           TraceWriter& writer) {
+  return std::make_unique<JournalLinker>(host, tracks, options, writer);
 }
 
 }  // namespace tfprof::trace

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,10 +41,25 @@ struct LinkedHost {
 
 // Reads a host's journals, and links each event once: to the run's clock, to
 // its track and step, and for GPU work to its launch and op. Memory is bounded.
-absl::StatusOr<LinkedHost> LinkHost(const HostIndex& host,
-                                    const HostTracks& tracks,
-                                    LinkOptions options, TraceWriter& writer,
-                                    Progress& progress);
+class HostLinker {
+ public:
+  // All four must outlast the linker. Between its calls, the first three can be
+  // given the values of a later state of the window, for which it `HoldsFor`.
+  static std::unique_ptr<HostLinker> Of(const HostIndex& host,
+                                        const HostTracks& tracks,
+                                        LinkOptions& options,
+                                        TraceWriter& writer);
+  virtual ~HostLinker() = default;
+
+  // For a window that is still open. It links the batches whose steps and clock
+  // pairs have come, for as long as `goes_on` says so.
+  virtual absl::Status LinkAhead(const std::function<bool()>& goes_on) = 0;
+  // Whether all that has been linked would have come out the same from these.
+  virtual bool HoldsFor(const HostIndex& later, const HostTracks& tracks,
+                        const LinkOptions& options) const = 0;
+  // Links all the rest. Call it once, last.
+  virtual absl::StatusOr<LinkedHost> Finish(Progress& progress) = 0;
+};
 
 }  // namespace tfprof::trace
 

@@ -89,6 +89,15 @@ std::uint32_t HostTracks::Of(std::uint32_t rank,
                             : OfThread(rank, track.key());
 }
 
+bool HostTracks::Matches(const HostTracks& other) const {
+  const auto traits = [](const Entry& entry) {
+    return std::tie(entry.rank, entry.track.name, entry.track.gpu,
+                    entry.track.has_steps);
+  };
+  return std::ranges::equal(entries_, other.entries_, {}, traits, traits) &&
+         threads_ == other.threads_ && streams_ == other.streams_;
+}
+
 void HostTracks::AddThreads(std::uint32_t number, const RankIndex& rank) {
   std::map<std::uint64_t, std::uint64_t> aliases = Aliases(rank);
   std::map<std::uint64_t, bool> has_steps;

@@ -34,6 +34,9 @@ class HostTracks {
   }
   std::uint32_t Of(std::uint32_t rank, const wire::Track& track) const;
 
+  // Whether both number and name their tracks alike.
+  bool Matches(const HostTracks& other) const;
+
  private:
   void AddThreads(std::uint32_t number, const RankIndex& rank);
   void AddStreams(std::uint32_t number, const RankIndex& rank);

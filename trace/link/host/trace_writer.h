@@ -37,7 +37,7 @@ class TraceWriter {
   // What the events so far take in the output.
   virtual std::uint64_t bytes() const = 0;
 
-  // All marks come first.
+  // A step's mark comes ahead of its events.
   virtual absl::Status AddMark(std::uint32_t track, const Step& mark) = 0;
   // The rank is empty for a counter of the whole host.
   virtual absl::Status AddCounter(std::optional<std::uint32_t> rank,

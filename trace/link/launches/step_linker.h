@@ -25,6 +25,11 @@ class StepLinker {
       : steps_(std::move(marks)), asides_(std::move(asides)) {}
 
   const std::vector<Step>& marks() const { return steps_; }
+  // Adds later marks, and replaces the asides. No work may have been added.
+  void Extend(const std::vector<Step>& marks, std::vector<Aside> asides) {
+    steps_.insert(steps_.end(), marks.begin(), marks.end());
+    asides_ = std::move(asides);
+  }
 
   // Returns the step that the host was in, or null. It is quickest for a time
   // in the same step as the previous call's.

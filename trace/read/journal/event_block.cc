@@ -69,4 +69,22 @@ bool BlockReader::Start(const wire::Batch& batch, const std::string& payload) {
   return values == block_.value_delta_size();
 }
 
+std::int64_t BlockReader::LatestNs() const {
+  std::int64_t latest_ns = 0;
+  const auto add = [&](std::uint64_t time_ns) {
+    latest_ns = std::max(latest_ns, static_cast<std::int64_t>(time_ns));
+  };
+  std::uint64_t end_ns = 0;
+  for (int i = 0; i < block_.type_size(); ++i) {
+    add(end_ns += block_.end_delta_ns(i));
+    add(end_ns - block_.duration_ns(i));
+  }
+  for (const wire::PythonSamples& samples : block_.python_samples()) {
+    std::uint64_t time_us = 0;
+    for (const std::int64_t delta_us : samples.time_delta_us())
+      add((time_us += delta_us) * 1000);
+  }
+  return latest_ns;
+}
+
 }  // namespace tfprof::trace

@@ -32,6 +32,9 @@ class BlockReader {
   // Each type has a meaning, also in a journal of release 0.1.
   const wire::EventBlock& block() const { return block_; }
 
+  // The latest wall time of any of the block's events and Python samples.
+  std::int64_t LatestNs() const;
+
   // Returns false after the last event.
   bool Next(BlockEvent& event) {
     if (next_ == block_.type_size()) return false;

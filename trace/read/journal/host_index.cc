@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <tuple>
 
 #include "absl/container/flat_hash_set.h"
@@ -119,21 +120,23 @@ void PutAsidesInOrder(RankIndex& rank) {
   });
 }
 
-void KeepCoveredSamples(RankIndex& rank) {
-  std::erase_if(rank.usage, [&](const auto& sample) {
-    return !rank.Covers(sample.wall_ns());
-  });
-  std::erase_if(rank.thread_samples, [&](const ThreadSample& sample) {
-    return !rank.Covers(sample.time_ns);
-  });
-  std::erase_if(rank.asides, [&](const Aside& aside) {
-    return !rank.Covers(aside.host.start_ns);
-  });
+void CopyCoveredSamples(const RankIndex& whole, RankIndex& rank) {
+  const auto copy = [&](const auto& all, auto& covered, const auto& time_of) {
+    covered.clear();
+    std::ranges::copy_if(
+        all, std::back_inserter(covered),
+        [&](std::int64_t wall_ns) { return rank.Covers(wall_ns); }, time_of);
+  };
+  copy(whole.usage, rank.usage,
+       [](const wire::UsageSample& sample) { return sample.wall_ns(); });
+  copy(whole.thread_samples, rank.thread_samples, &ThreadSample::time_ns);
+  copy(whole.asides, rank.asides,
+       [](const Aside& aside) { return aside.host.start_ns; });
 }
 
 // GPU work goes with its launch, so the part needs all that is known about the
 // correlation ids that occur in its time.
-void KeepNeededBatches(RankIndex& rank) {
+void CopyNeededBatches(const RankIndex& whole, RankIndex& rank) {
   const auto overlaps = [&](const BatchEntry& batch) {
     return batch.latest_ns == 0 || rank.Covers(batch.sent_ns) ||
            (batch.first_sample_ns != 0 && rank.Covers(batch.first_sample_ns)) ||
@@ -142,18 +145,22 @@ void KeepNeededBatches(RankIndex& rank) {
   };
   std::uint64_t first = UINT64_MAX;
   std::uint64_t last = 0;
-  for (const BatchEntry& batch : rank.batches) {
+  for (const BatchEntry& batch : whole.batches) {
     if (!overlaps(batch) || batch.last_correlation == 0) continue;
     first = std::min(first, batch.first_correlation);
     last = std::max(last, batch.last_correlation);
   }
-  std::erase_if(rank.batches, [&](const BatchEntry& batch) {
-    return !overlaps(batch) &&
-           (batch.last_correlation < first || batch.first_correlation > last);
-  });
+  rank.batches.clear();
+  std::ranges::copy_if(whole.batches, std::back_inserter(rank.batches),
+                       [&](const BatchEntry& batch) {
+                         return overlaps(batch) ||
+                                (batch.last_correlation >= first &&
+                                 batch.first_correlation <= last);
+                       });
 }
 
-// Returns false if nothing is left. A rank without steps is in the first part.
+// Narrows the steps and the time. Returns false if nothing is left. A rank
+// without steps is in the first part.
 bool NarrowRank(std::uint64_t first, std::uint64_t last, RankIndex& rank) {
   if (rank.steps.empty()) return first == 0;
   const auto begin = std::partition_point(
@@ -170,8 +177,6 @@ bool NarrowRank(std::uint64_t first, std::uint64_t last, RankIndex& rank) {
     rank.closed = true;
   }
   rank.steps = {begin, end};
-  KeepCoveredSamples(rank);
-  KeepNeededBatches(rank);
   return true;
 }
 
@@ -208,8 +213,9 @@ void CutToSteps(const wire::StepRange& steps, HostIndex& host) {
     }
     ++entry;
     rank.earliest_wall_ns = rank.from_ns = rank.steps.front().start_ns;
-    KeepCoveredSamples(rank);
-    KeepNeededBatches(rank);
+    const RankIndex whole = rank;
+    CopyCoveredSamples(whole, rank);
+    CopyNeededBatches(whole, rank);
     // A batch's losses count even if the batch reaches beyond the steps.
     for (BatchEntry& batch : rank.batches)
       batch.sent_ns =
@@ -398,20 +404,28 @@ std::size_t HostCatalog::MemoryBytes() const {
   return bytes;
 }
 
+absl::StatusOr<HostIndex> HostCatalog::IndexOf(const WindowPart& part) const {
+  TFPROF_ASSIGN_OR_RETURN(HostIndex host, Load(part, part.last_step));
+  for (auto& [number, rank] : host.ranks) {
+    CopyCoveredSamples(whole_.ranks.at(number), rank);
+    CopyNeededBatches(whole_.ranks.at(number), rank);
+  }
+  return host;
+}
+
 absl::StatusOr<HostIndex> HostCatalog::Load(const WindowPart& part,
                                             std::uint64_t last_needed) const {
-  HostIndex host = whole_;
-  for (auto entry = host.ranks.begin(); entry != host.ranks.end();) {
-    auto& [number, rank] = *entry;
+  HostIndex host{whole_.journals, whole_.name};
+  for (const auto& [number, whole] : whole_.ranks) {
+    RankIndex rank{static_cast<const RankTraits&>(whole)};
     if (part.marks_whole_window) {
       MarkWholeWindow(rank);
     } else {
       TFPROF_ASSIGN_OR_RETURN(
           rank.steps, StepsAround(number, {part.first_step, last_needed}));
     }
-    entry = NarrowRank(part.first_step, part.last_step, rank)
-                ? std::next(entry)
-                : host.ranks.erase(entry);
+    if (NarrowRank(part.first_step, part.last_step, rank))
+      host.ranks.emplace(number, std::move(rank));
   }
   return host;
 }
@@ -428,13 +442,6 @@ absl::StatusOr<std::vector<ring::StepBody>> HostCatalog::StepsAround(
       std::ranges::upper_bound(steps, numbers.last, {}, &ring::StepBody::first);
   return std::vector(begin == steps.begin() ? begin : begin - 1,
                      end == steps.end() ? end : end + 1);
-}
-
-absl::StatusOr<HostIndex> IndexHost(const std::vector<Path>& journals,
-                                    const wire::WindowInfo& window) {
-  TFPROF_ASSIGN_OR_RETURN(const HostCatalog catalog,
-                          HostCatalog::Read(journals, window));
-  return catalog.IndexOf({});
 }
 
 }  // namespace tfprof::trace

@@ -55,7 +55,8 @@ struct BatchEntry {
   NumberRange moved_steps;
 };
 
-struct RankIndex {
+// What a part of a window takes whole from a rank's index.
+struct RankTraits {
   std::string framework;
   std::string capture_path;
   std::string step_source;
@@ -64,19 +65,14 @@ struct RankIndex {
   std::uint32_t task = 0;
   // From the window's opening to its end, with a count of 0.
   std::optional<ring::StepBody> whole_window;
-  std::vector<wire::UsageSample> usage;
   std::map<std::uint64_t, wire::HloModule> hlo_modules;  // By program.
-  std::vector<ring::StepBody> steps;                     // In order.
-  std::vector<Aside> asides;                 // In order, and in wall time.
-  std::vector<ThreadSample> thread_samples;  // The same.
-  std::vector<ClockPair> clock_pairs;        // In order, and never empty.
+  std::vector<ClockPair> clock_pairs;  // In order, and never empty.
   std::map<std::uint64_t, std::string> track_names;  // Not of streams.
   std::map<std::uint64_t, wire::Thread> threads;     // By id.
   // The GPU's ordinal and the stream's id.
   std::set<std::pair<std::uint32_t, std::uint32_t>> streams;
   std::map<std::uint32_t, wire::Gpu> gpus;  // By ordinal.
   std::int64_t earliest_wall_ns = std::numeric_limits<std::int64_t>::max();
-  std::vector<BatchEntry> batches;  // Each once.
   // The wall time in which its events start, if it is a part of a window.
   std::int64_t from_ns = std::numeric_limits<std::int64_t>::min();
   std::int64_t until_ns = std::numeric_limits<std::int64_t>::max();
@@ -84,6 +80,14 @@ struct RankIndex {
   std::vector<std::int64_t> wall_clock_jumps_ns;
   std::set<std::string> gaps;
   bool closed = false;
+};
+
+struct RankIndex : RankTraits {
+  std::vector<wire::UsageSample> usage;
+  std::vector<ring::StepBody> steps;         // In order.
+  std::vector<Aside> asides;                 // In order, and in wall time.
+  std::vector<ThreadSample> thread_samples;  // The same.
+  std::vector<BatchEntry> batches;           // Each once.
 
   bool Covers(std::int64_t wall_ns) const {
     return wall_ns >= from_ns && wall_ns < until_ns;
@@ -120,9 +124,7 @@ class HostCatalog {
   static absl::StatusOr<HostCatalog> Read(const std::vector<Path>& journals,
                                           const wire::WindowInfo& window);
 
-  absl::StatusOr<HostIndex> IndexOf(const WindowPart& part) const {
-    return Load(part, part.last_step);
-  }
+  absl::StatusOr<HostIndex> IndexOf(const WindowPart& part) const;
   // Is much quicker, but tells only which ranks the part has, and when each
   // starts.
   absl::StatusOr<HostIndex> OpeningOf(const WindowPart& part) const {
@@ -136,6 +138,7 @@ class HostCatalog {
   std::size_t MemoryBytes() const;
 
  private:
+  // Leaves out the samples, asides and batches.
   absl::StatusOr<HostIndex> Load(const WindowPart& part,
                                  std::uint64_t last_needed) const;
   absl::StatusOr<std::vector<ring::StepBody>> StepsAround(
@@ -148,10 +151,6 @@ class HostCatalog {
   std::uint64_t file_bytes_ = 0;
 };
 
-// Of the whole window.
-absl::StatusOr<HostIndex> IndexHost(const std::vector<Path>& journals,
-                                    const wire::WindowInfo& window);
-
 // Reads a host's batches, by the places that its index gives.
 class BatchReader {
  public:
@@ -159,6 +158,8 @@ class BatchReader {
 
   absl::Status Read(std::size_t journal, std::uint64_t offset);
   const wire::Batch& batch() const { return record_.batch(); }
+  // False if the payload is cut off, as it is while it is being written.
+  bool is_whole() const { return reader_->is_whole(); }
   absl::StatusOr<std::string> ReadPayload() const {
     return reader_->ReadPayload();
   }

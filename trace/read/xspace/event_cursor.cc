@@ -33,41 +33,57 @@ EventCursor::EventCursor(const SpaceFile& space, const Line& line)
       timestamp_ns_(line.timestamp_ns) {}
 
 bool EventCursor::Next() {
+  using Event = xspace::Event;
+  if (!fields_.NextIfAtHand(xspace::Line::kEventsFieldNumber, bytes_) &&
+      !FindEvent())
+    return false;
+  std::uint64_t offset_ps = 0;
+  std::uint64_t duration_ps = 0;
+  // Writers put these three first. Then the stats, which are most of an event,
+  // can wait until they are asked for.
+  if (absl::string_view rest = bytes_;
+      TakeTagged(rest, Event::kMetadataIdFieldNumber << 3, name_id_) &&
+      TakeTagged(rest, Event::kOffsetPsFieldNumber << 3, offset_ps) &&
+      TakeTagged(rest, Event::kDurationPsFieldNumber << 3, duration_ps))
+      [[likely]] {
+    bytes_ = rest;
+    SetTime(offset_ps, duration_ps);
+    return true;
+  }
+  return TakeFieldsInAnyOrder();
+}
+
+bool EventCursor::FindEvent() {
   while (fields_.Next()) {
     if (!fields_.HasContent(xspace::Line::kEventsFieldNumber)) continue;
-    std::int64_t offset_ps = 0;
-    std::int64_t duration_ps = 0;
-    name_id_ = 0;
     bytes_ = fields_.ReadContent();
-    const auto take = [&](const Field& field, absl::string_view = {}) {
-      const auto value = static_cast<std::int64_t>(field.value);
-      if (field.number == xspace::Event::kMetadataIdFieldNumber)
-        name_id_ = field.value;
-      if (field.number == xspace::Event::kOffsetPsFieldNumber)
-        offset_ps = value;
-      if (field.number == xspace::Event::kDurationPsFieldNumber)
-        duration_ps = value;
-    };
-    // Writers put these three first. Then the stats, which are most of an
-    // event, can wait until they are asked for.
-    absl::string_view rest = bytes_;
-    std::uint64_t expected = 1;
-    for (Field field; expected < kStatsField && TakeField(rest, field) &&
-                      field.number == expected && !field.has_length;
-         ++expected) {
-      take(field);
-    }
-    if (expected == kStatsField) {
-      bytes_ = rest;
-    } else if (!ForEachField(bytes_, take)) {
-      fields_.Fail();
-    }
-    time_.start_ns = timestamp_ns_ + offset_ps / 1000;
-    time_.end_ns =
-        time_.start_ns + std::max<std::int64_t>(duration_ps, 0) / 1000;
     return status().ok();
   }
   return false;
+}
+
+bool EventCursor::TakeFieldsInAnyOrder() {
+  std::uint64_t offset_ps = 0;
+  std::uint64_t duration_ps = 0;
+  name_id_ = 0;
+  const auto take = [&](const Field& field, absl::string_view) {
+    if (field.number == xspace::Event::kMetadataIdFieldNumber)
+      name_id_ = field.value;
+    if (field.number == xspace::Event::kOffsetPsFieldNumber)
+      offset_ps = field.value;
+    if (field.number == xspace::Event::kDurationPsFieldNumber)
+      duration_ps = field.value;
+  };
+  if (!ForEachField(bytes_, take)) fields_.Fail();
+  SetTime(offset_ps, duration_ps);
+  return status().ok();
+}
+
+void EventCursor::SetTime(std::uint64_t offset_ps, std::uint64_t duration_ps) {
+  time_.start_ns = timestamp_ns_ + static_cast<std::int64_t>(offset_ps) / 1000;
+  time_.end_ns =
+      time_.start_ns +
+      std::max<std::int64_t>(static_cast<std::int64_t>(duration_ps), 0) / 1000;
 }
 
 FileStat EventCursor::ParseStat(absl::string_view bytes) {

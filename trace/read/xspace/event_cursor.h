@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -47,6 +48,13 @@ class EventCursor {
   Span time() const { return time_; }
   std::uint64_t size() const { return fields_.field().value; }
 
+  // Events with equal bytes here have equal stats.
+  absl::string_view stat_bytes() const { return bytes_; }
+  // From here on, the texts of this event's stats are in `copy`.
+  void MoveStatsTo(std::string& copy) {
+    bytes_ = copy.assign(bytes_.data(), bytes_.size());
+  }
+
   template <typename Visit>
   void ForEachStat(const Visit& visit) {
     ForEachStat([](std::uint64_t) { return true; }, visit);
@@ -71,6 +79,9 @@ class EventCursor {
   static constexpr std::uint64_t kKeyField = 1;
 
   static FileStat ParseStat(absl::string_view bytes);
+  bool FindEvent();
+  bool TakeFieldsInAnyOrder();
+  void SetTime(std::uint64_t offset_ps, std::uint64_t duration_ps);
 
   FieldCursor fields_;
   std::int64_t timestamp_ns_;

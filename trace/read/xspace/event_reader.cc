@@ -1,6 +1,7 @@
 #include "trace/read/xspace/event_reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "absl/hash/hash.h"
@@ -14,6 +15,9 @@
 
 namespace tfprof::trace {
 namespace {
+
+constexpr std::size_t kMostKeptEvents = 4096;
+constexpr std::size_t kMostKeptStatBytes = 256;
 
 std::vector<absl::string_view> OpNames(const Plane& plane,
                                        const HloOpNames& hlo_names) {
@@ -99,7 +103,9 @@ EventReader::EventReader(const Plane& plane, const HloOpNames& hlo_names,
     : plane_(plane),
       is_gpu_(plane.is_gpu()),
       hlo_names_(hlo_names),
-      layers_(OpNames(plane, hlo_names), scopes) {
+      layers_(OpNames(plane, hlo_names), scopes),
+      recent_(
+          std::bit_ceil(std::min(plane.event_names.size(), kMostKeptEvents))) {
   const absl::flat_hash_map<absl::string_view, Key> known = {
       {"step_num", Key::kStepNumber},
       {"steps", Key::kStepCount},
@@ -170,8 +176,25 @@ EventReader::Type EventReader::TypeOf(const EventName& names) const {
   return {name, WithName({}, name)};
 }
 
-Event EventReader::Read(EventCursor& cursor, Depth depth) {
-  Event event{.time = cursor.time()};
+const Event& EventReader::Read(EventCursor& cursor, Depth depth) {
+  Decoded& kept = cursor.stat_bytes().size() <= kMostKeptStatBytes
+                      ? recent_[cursor.name_id() & (recent_.size() - 1)]
+                      : large_;
+  if (kept.name_id != cursor.name_id() || kept.depth != depth ||
+      kept.stat_bytes != cursor.stat_bytes()) {
+    cursor.MoveStatsTo(kept.stat_bytes);
+    decoded_ = &kept;
+    kept.event = Decode(cursor, depth);
+    kept.name_id = cursor.name_id();
+    kept.depth = cursor.status().ok() ? std::optional(depth) : std::nullopt;
+  }
+  kept.event.time = cursor.time();
+  return kept.event;
+}
+
+// Leaves out the event's time.
+Event EventReader::Decode(EventCursor& cursor, Depth depth) {
+  Event event{};
   const auto found = types_.find(cursor.name_id());
   if (found == types_.end()) return event;
   const Type& type = found->second;
@@ -217,8 +240,8 @@ Event EventReader::Read(EventCursor& cursor, Depth depth) {
 }
 
 ExchangeFacts& EventReader::FactsOf(Event& event) {
-  if (event.exchange == nullptr) event.exchange = &(facts_ = {});
-  return facts_;
+  if (event.exchange == nullptr) event.exchange = &(decoded_->facts = {});
+  return decoded_->facts;
 }
 
 // An instruction can have any name, so only its program tells for sure.
@@ -273,9 +296,9 @@ absl::string_view EventReader::OpAsTheFrameworkHasIt(absl::string_view op) {
   absl::string_view space = op.substr(0, colon);
   if (!absl::ConsumeSuffix(&space, type) || !absl::ConsumeSuffix(&space, "."))
     return op;
-  op_.clear();
-  absl::StrAppend(&op_, space, "::", type);
-  return op_;
+  decoded_->op.clear();
+  absl::StrAppend(&decoded_->op, space, "::", type);
+  return decoded_->op;
 }
 
 void EventReader::Take(Key key, const FileStat& stat, const Type& type,
@@ -329,7 +352,7 @@ void EventReader::Take(Key key, const FileStat& stat, const Type& type,
       // TensorFlow's allocations name their op without its type.
       if (event.kind == Kind::kAllocation &&
           !absl::EndsWith(stat.TextIn(plane_), " (memory)"))
-        event.op = op_ = absl::StrCat(stat.TextIn(plane_), ":");
+        event.op = decoded_->op = absl::StrCat(stat.TextIn(plane_), ":");
       break;
     case Key::kXlaOp:
       event.instruction = stat.TextIn(plane_);
@@ -376,7 +399,8 @@ void EventReader::Take(Key key, const FileStat& stat, const Type& type,
 
 void EventReader::TakeStats(EventCursor& cursor, bool wants_all, Event& event) {
   using Kinds = wire::EventType::Stat;
-  stats_.clear();
+  std::vector<Stat>& stats = decoded_->stats;
+  stats.clear();
   const auto is_wanted = [&](std::uint64_t id) {
     return wants_all || may_describe_stage_[id % may_describe_stage_.size()];
   };
@@ -391,9 +415,9 @@ void EventReader::TakeStats(EventCursor& cursor, bool wants_all, Event& event) {
         : stat.kind == FileStat::Kind::kUnsigned ? Kinds::UINT64
         : stat.kind == FileStat::Kind::kDouble   ? Kinds::DOUBLE
                                                  : Kinds::TEXT;
-    stats_.push_back({key->second, kind, stat.TextIn(plane_), stat.bits});
+    stats.push_back({key->second, kind, stat.TextIn(plane_), stat.bits});
   });
-  event.stats = stats_;
+  event.stats = stats;
 }
 
 }  // namespace tfprof::trace

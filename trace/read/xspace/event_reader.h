@@ -29,7 +29,8 @@ class EventReader {
   EventReader(const Plane& plane, const HloOpNames& hlo_names,
               const ScopeTable& scopes);
 
-  Event Read(EventCursor& cursor, Depth depth);
+  // The result lasts until the next call.
+  const Event& Read(EventCursor& cursor, Depth depth);
 
  private:
   enum class Key : std::uint8_t;
@@ -40,7 +41,19 @@ class EventReader {
     absl::string_view eager_op;
   };
 
+  // An event, with all that its texts and pointers can refer to.
+  struct Decoded {
+    std::uint64_t name_id = 0;
+    std::optional<Depth> depth;  // Empty until it holds an event.
+    std::string stat_bytes;
+    Event event;
+    std::string op;
+    ExchangeFacts facts;
+    std::vector<Stat> stats;
+  };
+
   Type TypeOf(const EventName& names) const;
+  Event Decode(EventCursor& cursor, Depth depth);
   void Take(Key key, const FileStat& stat, const Type& type, Event& event);
   void TakeFact(Key key, const FileStat& stat, Event& event);
   ExchangeFacts& FactsOf(Event& event);
@@ -57,11 +70,13 @@ class EventReader {
   std::bitset<4096> may_be_key_;
   std::bitset<4096> may_describe_stage_;
   LayerNames layers_;
-  // These hold parts of the latest event.
+  // Most events differ only in their times from the last one of their name, so
+  // that one is kept, by the low bits of the name's id.
+  std::vector<Decoded> recent_;
+  Decoded large_;  // For any event that is too large to keep.
+  // These two are of the event that is being decoded.
+  Decoded* decoded_ = nullptr;
   absl::string_view stated_op_;
-  std::string op_;
-  ExchangeFacts facts_;
-  std::vector<Stat> stats_;
 };
 
 }  // namespace tfprof::trace

@@ -1,6 +1,7 @@
 #ifndef TFPROF_TRACE_READ_XSPACE_FIELD_CURSOR_H_
 #define TFPROF_TRACE_READ_XSPACE_FIELD_CURSOR_H_
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -27,6 +28,19 @@ struct Field {
     bytes.remove_prefix(1);
     return true;
   }
+  // Each event has times of up to eight bytes, which are taken in one go.
+  static_assert(std::endian::native == std::endian::little);
+  if (bytes.size() >= sizeof value) {
+    std::memcpy(&value, bytes.data(), sizeof value);
+    if (const std::uint64_t ends = ~value & 0x8080808080808080; ends != 0) {
+      value &= ends ^ (ends - 1);
+      value = (value & 0x007F007F007F007F) | (value & 0x7F007F007F007F00) >> 1;
+      value = (value & 0x00003FFF00003FFF) | (value & 0x3FFF00003FFF0000) >> 2;
+      value = (value & 0x000000000FFFFFFF) | (value & 0x0FFFFFFF00000000) >> 4;
+      bytes.remove_prefix(std::countr_zero(ends) / 8 + 1);
+      return true;
+    }
+  }
   value = 0;
   for (std::size_t i = 0; i < bytes.size() && i < 10; ++i) {
     const auto byte = static_cast<std::uint8_t>(bytes[i]);
@@ -37,6 +51,14 @@ struct Field {
     }
   }
   return false;
+}
+
+// Takes a field whose tag is this one byte, and whose value is a varint.
+[[gnu::always_inline]] inline bool TakeTagged(absl::string_view& bytes, int tag,
+                                              std::uint64_t& value) {
+  if (bytes.empty() || bytes[0] != tag) return false;
+  bytes.remove_prefix(1);
+  return TakeVarint(bytes, value);
 }
 
 // Takes all of a field but what follows its length.
@@ -86,6 +108,21 @@ class FieldCursor {
 
   // False at the end, or after an error.
   bool Next();
+  // Is a quicker Next and ReadContent. It does nothing, and returns false,
+  // unless the next field has that number and is in the buffer.
+  bool NextIfAtHand(int number, absl::string_view& content) {
+    const std::uint64_t used = content_.end - buffer_offset_;
+    if (used >= buffer_.size() || !status_.ok()) return false;
+    absl::string_view rest(buffer_.data() + used, buffer_.size() - used);
+    std::uint64_t length = 0;
+    if (!TakeTagged(rest, number << 3 | 2, length) || length > rest.size())
+      return false;
+    field_ = {static_cast<std::uint64_t>(number), length, true};
+    content_.begin = buffer_offset_ + buffer_.size() - rest.size();
+    content_.end = content_.begin + length;
+    content = {rest.data(), length};
+    return true;
+  }
   const absl::Status& status() const { return status_; }
   void Fail();
 

@@ -47,6 +47,18 @@ HloModules::HloModules(const HostIndex& host) {
   }
 }
 
+bool HloModules::ExtendTo(const HostIndex& later) {
+  HloModules all(later);
+  if (all.shifts_ != shifts_ || left_out_ > 0) return false;
+  for (auto& [id, module] : all.modules_) {
+    const auto known = modules_.find(id);
+    if (known != modules_.end() && known->second.rank == module.rank)
+      module.bytes = std::move(known->second.bytes);
+  }
+  *this = std::move(all);
+  return true;
+}
+
 void HloModules::AddPart(std::uint32_t rank, const wire::HloPart& part) {
   const auto found = modules_.find(part.program_id() + ShiftOf(rank));
   if (found == modules_.end()) return;

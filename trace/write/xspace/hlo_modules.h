@@ -32,6 +32,11 @@ class HloModules {
     return found != modules_.end() ? found->second.bytes : absl::string_view();
   }
 
+  // For a later index of the same host. It takes on that one's further
+  // programs, unless that would change the ids or the fate of those that it
+  // has.
+  bool ExtendTo(const HostIndex& later);
+
   void AddPart(std::uint32_t rank, const wire::HloPart& part);
   // Adds the plane, if there are any.
   void MoveTo(xspace::Space& space);
@@ -39,7 +44,7 @@ class HloModules {
  private:
   struct Module {
     std::uint32_t rank;
-    const wire::HloModule& header;
+    wire::HloModule header;
     std::string bytes;
   };
 

@@ -66,6 +66,16 @@ class HostWriter : public TraceWriter {
         marks_(space_, dictionary_),
         gpus_(tracks, space_) {}
 
+  // For a later index of the host, with the same tracks. Returns false if what
+  // has been written does not fit that.
+  bool ExtendTo(const HostIndex& later) {
+    for (std::size_t i = 0; i < lines_.size(); ++i) {
+      lines_[i].has_late_marks =
+          !later.ranks.at(tracks_.all()[i].rank).asides.empty();
+    }
+    return hlo_.ExtendTo(later);
+  }
+
   std::uint64_t bytes() const override { return space_.event_bytes(); }
 
   absl::Status AddMark(std::uint32_t track, const Step& mark) override {
@@ -263,21 +273,83 @@ class HostWriter : public TraceWriter {
   std::string linked_event_;
 };
 
+absl::StatusOr<wire::HostContents> Conclude(HostLinker& linker,
+                                            HostWriter& writer,
+                                            std::int64_t origin_unix_ns,
+                                            const Path& path,
+                                            Progress& progress) {
+  TFPROF_ASSIGN_OR_RETURN(LinkedHost linked, linker.Finish(progress));
+  if (!linked.contents.is_too_large())
+    TFPROF_RETURN_IF_ERROR(
+        writer.Finish(linked, origin_unix_ns, path, progress));
+  return std::move(linked.contents);
+}
+
+class LinkedDraft : public HostDraft {
+ public:
+  bool Follow(HostIndex host, LinkOptions options) override {
+    if (parts_) {
+      HostTracks tracks(host);
+      if (parts_->linker->HoldsFor(host, tracks, options) &&
+          parts_->writer.ExtendTo(host)) {
+        parts_->host = std::move(host);
+        parts_->options = std::move(options);
+        parts_->tracks = std::move(tracks);
+        return true;
+      }
+    }
+    parts_ = nullptr;
+    parts_ = std::make_unique<Parts>(std::move(host), std::move(options));
+    return false;
+  }
+
+  absl::Status LinkAhead(const std::function<bool()>& goes_on) override {
+    return parts_ ? parts_->linker->LinkAhead(goes_on) : absl::OkStatus();
+  }
+
+  std::uint64_t bytes() const override {
+    return parts_ ? parts_->writer.bytes() : 0;
+  }
+
+  absl::StatusOr<wire::HostContents> Write(std::int64_t origin_unix_ns,
+                                           const Path& path,
+                                           Progress& progress) override {
+    return Conclude(*parts_->linker, parts_->writer, origin_unix_ns, path,
+                    progress);
+  }
+
+ private:
+  // The writer and the linker refer to the members above them.
+  struct Parts {
+    Parts(HostIndex index, LinkOptions link_options)
+        : host(std::move(index)), options(std::move(link_options)) {}
+
+    HostIndex host;
+    LinkOptions options;
+    HostTracks tracks{host};
+    HostWriter writer{host, tracks, options};
+    std::unique_ptr<HostLinker> linker =
+        HostLinker::Of(host, tracks, options, writer);
+  };
+
+  std::unique_ptr<Parts> parts_;
+};
+
 }  // namespace
 
+std::unique_ptr<HostDraft> HostDraft::Empty() {
+  return std::make_unique<LinkedDraft>();
+}
+
 absl::StatusOr<wire::HostContents> WriteHostFile(const HostIndex& host,
-                                                 const LinkOptions& options,
+                                                 LinkOptions options,
                                                  std::int64_t origin_unix_ns,
                                                  const Path& path,
                                                  Progress& progress) {
   const HostTracks tracks(host);
   HostWriter writer(host, tracks, options);
-  TFPROF_ASSIGN_OR_RETURN(LinkedHost linked,
-                          LinkHost(host, tracks, options, writer, progress));
-  if (!linked.contents.is_too_large())
-    TFPROF_RETURN_IF_ERROR(
-        writer.Finish(linked, origin_unix_ns, path, progress));
-  return std::move(linked.contents);
+  return Conclude(*HostLinker::Of(host, tracks, options, writer), writer,
+                  origin_unix_ns, path, progress);
 }
 
 absl::Status AppendWarnings(const Path& path,

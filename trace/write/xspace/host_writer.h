@@ -4,6 +4,8 @@
 #define TFPROF_TRACE_WRITE_XSPACE_HOST_WRITER_H_
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,10 +18,30 @@
 namespace tfprof::trace {
 
 absl::StatusOr<wire::HostContents> WriteHostFile(const HostIndex& host,
-                                                 const LinkOptions& options,
+                                                 LinkOptions options,
                                                  std::int64_t origin_unix_ns,
                                                  const Path& path,
                                                  Progress& progress);
+
+// A host's file that is begun while its window is open. It ends up with what
+// WriteHostFile would write, but may give the names other ids.
+class HostDraft {
+ public:
+  static std::unique_ptr<HostDraft> Empty();
+  virtual ~HostDraft() = default;
+
+  // Takes the latest state of the window. If the work so far does not hold for
+  // that, the draft starts over, and this returns false.
+  virtual bool Follow(HostIndex host, LinkOptions options) = 0;
+  // As in HostLinker.
+  virtual absl::Status LinkAhead(const std::function<bool()>& goes_on) = 0;
+  // What the events so far take in the file.
+  virtual std::uint64_t bytes() const = 0;
+  // Call it once, after Follow has had the window's last state.
+  virtual absl::StatusOr<wire::HostContents> Write(std::int64_t origin_unix_ns,
+                                                   const Path& path,
+                                                   Progress& progress) = 0;
+};
 
 // XProf's overview shows these. They can be added last, as fields come in any
 // order.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <utility>
 
@@ -41,13 +42,22 @@ absl::StatusOr<std::uint64_t> SpaceWriter::Write(const Path& path,
   TFPROF_ASSIGN_OR_RETURN(File file,
                           File::Open(path, O_WRONLY | O_CREAT | O_EXCL));
   std::string pending = opening.SerializeAsString();
-  const auto write = [&](absl::string_view bytes) {
+  // One piece is written while the next is gathered. Without a policy, a piece
+  // that gets no thread is written when it is awaited.
+  std::string piece;
+  std::future<absl::Status> writing;
+  const auto await_piece = [&] {
+    return writing.valid() ? writing.get() : absl::OkStatus();
+  };
+  const auto write = [&](absl::string_view bytes) -> absl::Status {
     pending.append(bytes.data(), bytes.size());
     if (pending.size() < kWriteBytes) return absl::OkStatus();
     ++progress;
-    absl::Status status = file.Write(pending);
+    TFPROF_RETURN_IF_ERROR(await_piece());
+    piece.swap(pending);
     pending.clear();
-    return status;
+    writing = std::async([&] { return file.Write(piece); });
+    return absl::OkStatus();
   };
   std::optional<std::size_t> open_plane;
   for (std::uint32_t line = 0; line < lines_.size(); ++line) {
@@ -60,6 +70,7 @@ absl::StatusOr<std::uint64_t> SpaceWriter::Write(const Path& path,
     pending += LineOpening(line);
     TFPROF_RETURN_IF_ERROR(sorter_.VisitInOrder(line, write));
   }
+  TFPROF_RETURN_IF_ERROR(await_piece());
   TFPROF_RETURN_IF_ERROR(file.Write(pending));
   // The storage can then work while the run is analysed.
   StartWriteBack(file.path());
