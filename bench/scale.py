@@ -9,6 +9,7 @@ from bench.tables import print_table, verdict
 
 # The ranks, and the aggregators.
 Shape = tuple[int, int]
+Pairs = dict[str, tuple[Shape, Shape]]
 
 
 def print_jobs(jobs: dict[Shape, load.Figures]) -> None:
@@ -34,23 +35,18 @@ def print_jobs(jobs: dict[Shape, load.Figures]) -> None:
     print_table([*heading, "The lead's CPU s / peak MB", "report.html, MB", "Target"], rows)
 
 
-def print_cost_of_a_rank(jobs: dict[Shape, load.Figures], ranks: list[int], many: int) -> None:
-    """What the lead needs for each rank by which the largest job exceeds the smallest."""
-
-    def slope(figure: str, aggregators: int) -> float:
-        small, large = (jobs[count, aggregators][figure] for count in (ranks[0], ranks[-1]))
-        return (large - small) / (ranks[-1] - ranks[0])
-
+def print_cost_of_a_rank(jobs: dict[Shape, load.Figures], pairs: Pairs) -> None:
+    """What the lead needs for each rank by which the larger job of a pair exceeds the smaller."""
     rows = []
-    for label, figure, unit, most in [
-        ("CPU time, ms", "cpu_seconds", 1e-3, 0.32),
-        ("Memory, kB", "peak_bytes", 1e3, 11),
-    ]:
-        alone, leading = (slope(figure, aggregators) / unit for aggregators in (1, many))
-        ratio = f"{leading / alone:.3f}" if alone > 0 else ""
-        target = verdict(f"at most {most}", leading <= most)
-        rows.append([label, f"{alone:.2f}", f"{leading:.2f}", ratio, target])
-    print_table(["For one more rank", "Alone", f"As the lead of {many}", "Ratio", "Target"], rows)
+    for label, (small, large) in pairs.items():
+        ms, kilobytes = (
+            (jobs[large][figure] - jobs[small][figure]) / (large[0] - small[0]) / unit
+            for figure, unit in [("cpu_seconds", 1e-3), ("peak_bytes", 1e3)]
+        )
+        targets = [verdict("at most 0.32", ms <= 0.32), verdict("at most 11", kilobytes <= 11)]
+        targets = targets if small[1] > 1 else ["", ""]
+        rows.append([label, f"{ms:.2f}", targets[0], f"{kilobytes:.1f}", targets[1]])
+    print_table(["For one more rank", "CPU time, ms", "Target", "Memory, kB", "Target"], rows)
 
 
 def main() -> None:
@@ -58,15 +54,20 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--ranks", type=int, nargs="+", default=[1024, 2048])
     parser.add_argument("--aggregators", type=int, default=16)
+    parser.add_argument("--no-lone", action="store_true", help="leave out the lone aggregator")
     options = parser.parse_args()
-    ranks = sorted(set(options.ranks))
-    shapes = [(count, each) for each in (1, options.aggregators) for count in ranks]
+    few, many, count = min(options.ranks), max(options.ranks), options.aggregators
+    pairs: Pairs = {} if options.no_lone else {"A lone aggregator": ((few, 1), (many, 1))}
+    pairs[f"The lead of {count}"] = (few, count), (many, count)
+    # As a real job grows, it gets more relays, and the lead gets no more agents of its own.
+    pairs["The lead, with more relays"] = (few, count), (many, count * many // few)
+    shapes = dict.fromkeys(shape for pair in pairs.values() for shape in pair)
     with tempfile.TemporaryDirectory() as folder:
         recording = load.record(Path(folder), options.steps)
         jobs = {shape: load.play(recording, *shape) for shape in shapes}
     print_jobs(jobs)
-    if len(ranks) > 1:
-        print_cost_of_a_rank(jobs, ranks, options.aggregators)
+    if many > few:
+        print_cost_of_a_rank(jobs, pairs)
 
 
 if __name__ == "__main__":

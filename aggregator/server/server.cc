@@ -1,6 +1,7 @@
 #include "aggregator/server/server.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
@@ -57,12 +58,9 @@ class Server {
  private:
   // Returns false if the job's folder is gone. Nothing is acknowledged then.
   bool Listen() {
-    const bool is_busy = windows_.awaiting_clocks() || windows_.publishing() ||
-                         spools_.is_busy() || status_.is_busy();
     relays_.GiveOrders(now_);
     relays_.Flush();
-    socket_.Wait(std::min(is_busy ? kBusyInterval : kIdleInterval,
-                          advance_in_.value_or(kIdleInterval)),
+    socket_.Wait(std::min(Patience(), advance_in_.value_or(kIdleInterval)),
                  watchdog_.lifeline_fd());
     now_ = clock_.Tick();
     watchdog_.TendFolder(now_);
@@ -71,6 +69,20 @@ class Server {
     for (int i = 0; i < kMessagesPerTurn && socket_.Receive(hear); ++i) {
     }
     return true;
+  }
+
+  // How long the loop can sleep unless a message comes.
+  Millis Patience() const {
+    const Millis patience =
+        windows_.awaiting_clocks() || spools_.is_busy() || status_.is_busy()
+            ? kBusyInterval
+            : kIdleInterval;
+    const std::optional<Millis> since = windows_.publishing_since();
+    if (!since) return patience;
+    // Looking for the end of publishing adds a small share to its time.
+    constexpr int kShare = 64;
+    return std::min(
+        patience, std::clamp((now_ - *since) / kShare, Millis(2), Millis(100)));
   }
 
   void Hear(const std::string& sender, const wire::AgentMessage& message,
@@ -153,8 +165,10 @@ class Server {
   // Advance looks at every task. So that this takes little of the lead's time,
   // a large job has pauses between its turns.
   void AdvanceIfDue() {
-    constexpr std::int64_t kTasksForEachMs = 128;
-    const Millis pause(std::ssize(connections_) / kTasksForEachMs);
+    constexpr std::size_t kFewestTasks = 128;
+    const Millis pause(connections_.size() < kFewestTasks
+                           ? 0
+                           : std::lround(std::sqrt(connections_.size())));
     advance_in_.reset();
     if (now_ - advanced_at_ < pause) {
       advance_in_ = advanced_at_ + pause - now_;
