@@ -37,8 +37,9 @@ std::string WhyNoSteps(const wire::Hello& settings) {
     return absl::StrCat(
         "the job ran 0 steps: `", settings.step_function(),
         "` was not found, or never called. Check `step_function`. It cannot "
-        "name a function inside another, and for one that the script compiles "
-        "it must name the result. ",
+        "name a function that is defined inside another. If the script "
+        "compiles the function, as in `fast = jax.jit(step)`, it must name the "
+        "result, which is `fast` here. ",
         kReachingHooks);
   }
   return absl::StrCat(
@@ -100,7 +101,7 @@ std::vector<std::string> WhyUnpublished(const JobState& job,
       hosts.erase(agent.hello.host());
     messages.push_back(
         absl::StrCat(RanksText(absent), " never reported",
-                     hosts.empty() ? "" : ", nor did any on ",
+                     hosts.empty() ? "" : ", and no agent reported from ",
                      HostsText({hosts.begin(), hosts.end()}),
                      ". Check that every task runs under tfprof-agent, on a "
                      "node that sees the logs directory."));
@@ -124,8 +125,8 @@ std::vector<std::string> WhyUnpublished(const JobState& job,
   if (!passed.empty()) {
     messages.push_back(absl::StrCat(
         "there is no run of its own for ", WindowsText(passed),
-        ". With steps_per_execution, look in the run before it, which covers "
-        "whole executions."));
+        ". If the script sets steps_per_execution, look for those steps in the "
+        "previous run, which covers whole executions."));
   }
   if (!unreached.empty()) {
     messages.push_back(absl::StrCat("there is no profile of ",
@@ -155,7 +156,7 @@ std::optional<std::string> AbsenceMessage(const JobState& job, Millis now) {
   if (job.Assembled(now)) return std::nullopt;
   return absl::StrCat(
       "no agent has come for ", RanksText(job.absent_tasks()),
-      " so far. The wait for them ends ", job.timeout().count() / 1000,
+      " so far. tfprof waits for them until ", job.timeout().count() / 1000,
       " s after the job's start. Check that every task runs under "
       "tfprof-agent, on a node that sees the logs directory. If the job has "
       "fewer tasks, give their number with `--tasks`.");

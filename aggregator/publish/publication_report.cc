@@ -28,12 +28,13 @@ std::vector<std::string> ReportOnRuns(const std::vector<PublishedRun>& runs,
                                       const Path& logdir) {
   std::vector<std::string> lines;
   if (runs.size() > 1) {
-    lines.push_back(absl::StrCat(
-        "split ",
-        StepsText(runs.front().summary.steps().first(),
-                  runs.back().summary.steps().last()),
-        " into ", runs.size(), " runs. The last one follows; `tfprof report ",
-        ShellQuote(logdir.string()), "` has them all."));
+    lines.push_back(absl::StrCat("split ",
+                                 StepsText(runs.front().summary.steps().first(),
+                                           runs.back().summary.steps().last()),
+                                 " into ", runs.size(),
+                                 " runs. The lines below are about the last "
+                                 "one. To see them all, run `tfprof report ",
+                                 ShellQuote(logdir.string()), "`."));
   }
   for (auto run = runs.begin(); run + 1 != runs.end(); ++run) {
     for (const std::string& warning : run->summary.warnings()) {
@@ -60,18 +61,19 @@ std::vector<std::string> ReportOn(const absl::StatusOr<Publication>& result,
         " could not be published: ", result.status().message(),
         request.unstored.empty() ? ""
                                  : ", and " + UnstoredText(request.unstored),
-        ". Its journals stay. If no run follows by the job's end, check the "
+        ". Its events are kept. If the run has not appeared when the job ends, "
+        "check the "
         "free space, quota and permissions, and run `tfprof recover ",
         ShellQuote(request.logdir.string()), "`.")};
   }
   if (!result->runs.empty()) {
     std::vector<std::string> lines = ReportOnRuns(result->runs, request.logdir);
     if (!result->script_folders.ok()) {
-      lines.push_back(absl::StrCat(
-          "the folder of the script's own profiler has not got the merged "
-          "run: ",
-          result->script_folders.message(), ". Open ", request.logdir.string(),
-          " instead."));
+      lines.push_back(
+          absl::StrCat("the folder of the script's own profiler did not get "
+                       "the run of all ranks: ",
+                       result->script_folders.message(), ". Open ",
+                       request.logdir.string(), " instead."));
     }
     std::erase_if(lines, [&](const std::string& line) {
       return !said.insert(line).second;
@@ -82,7 +84,7 @@ std::vector<std::string> ReportOn(const absl::StatusOr<Publication>& result,
       absl::StrCat("there is no profile of ", window_text, ": ");
   if (result->reached_max_bytes) {
     return {no_profile +
-            "not one step of it fits within `max_output`. Raise that."};
+            "not one step of it fits within `max_output`. Raise that key."};
   }
   if (request.unstored.empty()) return {};
   return {no_profile + UnstoredText(request.unstored) +

@@ -16,8 +16,9 @@ namespace {
 constexpr std::size_t kMaxListed = 12;
 constexpr std::uint32_t kMaxRanks = 1 << 20;
 constexpr absl::string_view kWasCut =
-    "when this run was cut because another rank had failed. What follows is "
-    "missing here, uncounted. If the job goes on, look for it in the next run.";
+    "when this run was cut because another rank had failed. Later events are "
+    "missing from this run, and are not counted as lost. If the job goes on, "
+    "look for them in the next run.";
 
 struct LossCause {
   std::uint64_t (summary::Losses::*count)() const;
@@ -29,16 +30,16 @@ constexpr std::array<LossCause, 9> kLossCauses = {{
      "the buffer was full. Raise `buffer` in the config, or lower "
      "`host_tracer_level`."},
     {&summary::Losses::unpaired,
-     "TensorFlow delivered their ends without their starts. It does so less "
-     "from version 2.22."},
+     "TensorFlow delivered their ends without their starts. That happens less "
+     "often from TensorFlow 2.22 on."},
     {&summary::Losses::journal,
      "the journal had no room for them, or could not be read. Check the free "
      "space and quota of the logs directory, and `leave_free`."},
     {&summary::Losses::file_full,
-     "one step took more than 1 GiB, which no viewer loads. Lower "
+     "one step took more than 1 GiB, and no viewer can load so much. Lower "
      "`host_tracer_level`, or trace fewer ranks."},
     {&summary::Losses::output_cap,
-     "the job reached `max_output`. Raise that, or choose fewer steps or "
+     "the job reached `max_output`. Raise that key, or choose fewer steps or "
      "ranks."},
     {&summary::Losses::no_steps,
      "their host finished no step, and XProf cannot show such a host. See the "
@@ -52,7 +53,8 @@ constexpr std::array<LossCause, 9> kLossCauses = {{
      "changed its clock. Leave some GPU memory free, and turn other profilers "
      "off."},
     {&summary::Losses::gpu_unreadable,
-     "CUPTI delivered them damaged, and each can hide more behind it. Let the "
+     "CUPTI delivered them damaged, and more events may be missing after each "
+     "of them. Let the "
      "job run on for a few steps after the window."},
 }};
 
@@ -122,15 +124,15 @@ void WarnOfMissingRanks(const wire::WindowInfo& window,
   }
   if (missing.empty()) return;
   if (!needs_steps && !window.has_time()) {
-    return summary.add_notes(
-        absl::StrCat(RanksText(missing),
-                     ": the script did not ask for this window there. Choose "
-                     "steps in the config to profile all ranks."));
+    return summary.add_notes(absl::StrCat(
+        RanksText(missing),
+        ": the script did not ask for a profile on these ranks. Choose "
+        "steps in the config to profile all ranks."));
   }
   if (window.is_look_back()) {
     return summary.add_warnings(absl::StrCat(
         RanksText(missing),
-        ": these steps were not among those kept. If ranks are far apart in "
+        ": the look-back did not have these steps. If ranks are far apart in "
         "their steps, raise `look_back` and `look_back_memory`."));
   }
   // If the sizes differ, tasks have several ranks, and it is unknown which.
@@ -174,8 +176,8 @@ void NoteGpuClocks(summary::Summary& summary) {
   summary.add_notes(absl::StrCat(
       RanksText(ranks), ": CUPTI's mapping of GPU time to host time puts ",
       Count(kernels, "kernel"),
-      " ahead of the launch. Trust durations more than short gaps between host "
-      "and GPU."));
+      " ahead of the launch. The kernels' durations are reliable, but short "
+      "gaps between the host and the GPU are not."));
 }
 
 void NoteGraphs(summary::Summary& summary) {
@@ -188,12 +190,11 @@ void NoteGraphs(summary::Summary& summary) {
       ranks.insert(rank.rank());
   }
   if (ranks.empty()) return;
-  summary.add_notes(
-      absl::StrCat(RanksText(ranks),
-                   ": some kernels have no op. If they show under "
-                   "`command_buffer`, "
-                   "XLA_FLAGS=--xla_gpu_enable_command_buffer= gives them one, "
-                   "as XLA then uses no CUDA graphs."));
+  summary.add_notes(absl::StrCat(
+      RanksText(ranks),
+      ": some kernels have no op. If they show under `command_buffer`, XLA has "
+      "run them in a CUDA graph. To see their ops, turn its graphs off with "
+      "XLA_FLAGS=--xla_gpu_enable_command_buffer= in the environment."));
 }
 
 std::string GpuText(const summary::Summary& summary) {
@@ -326,8 +327,8 @@ void RunReview::Conclude(const wire::WindowInfo& window,
   if (summary.steps().last() == 0) {
     summary.add_notes(
         "not every host made a whole step in this window, so XProf shows all "
-        "of it as one. "
-        "To see steps, make it longer, set `step_function`, or call "
+        "of it as one step. To see steps, make the window longer, set "
+        "`step_function`, or call "
         "`tfprof.step()`.");
   }
   if (steps_per_execution_ > 1) {
@@ -381,8 +382,9 @@ std::vector<std::string> Remarks(const summary::Summary& summary) {
     lines.push_back(absl::StrCat(
         "this is run ", summary.part().number(), " of ", summary.part().count(),
         " of a window that was too large for one. Raise "
-        "`max_file_size` for fewer runs that load more slowly, of up to ",
-        Count(kMaxStepsOfRun, "step"), " each."));
+        "`max_file_size` to get fewer runs, which then load more slowly. A run "
+        "never has more than ",
+        Count(kMaxStepsOfRun, "step"), "."));
   }
   return lines;
 }
