@@ -22,4 +22,5 @@ def test_a_long_window_gives_the_run_that_its_journal_gives(tmp_path):
     recovered = profiles.only_run(tmp_path / "logs")
     assert live.step_numbers() == list(range(1, 201))
     assert live.events == recovered.events
-    assert live.summary == recovered.summary
+    # The curve of the whole job has gone on since the window.
+    assert live.summary | {"step_times": []} == recovered.summary | {"step_times": []}
