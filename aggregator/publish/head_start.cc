@@ -85,6 +85,12 @@ absl::StatusOr<Millis> HeadStart::LinkNewBatches() {
       draft_->bytes() >= max_file_bytes_)
     return absl::CancelledError();
   TFPROF_ASSIGN_OR_RETURN(trace::HostIndex host, catalog.IndexOf({}));
+  // A run's times count from the window's opening. Only a rank's last batch
+  // states that, but it is the instant of its first clock pair.
+  for (auto& [number, rank] : host.ranks) {
+    rank.earliest_wall_ns =
+        std::min(rank.earliest_wall_ns, rank.clock_pairs.front().wall_ns);
+  }
   bool is_repeating = false;
   if (host.HasSteps()) {
     const trace::RunTimeline timeline(window.info, window.clock_samples);

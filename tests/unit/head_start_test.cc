@@ -99,7 +99,10 @@ class OpenWindow {
 
   // Returns whether the work that was done ahead has been used.
   bool ExpectTheUsualRun() {
-    for (auto& [rank, builder] : builders_) builder.Close();
+    for (auto& [rank, builder] : builders_) {
+      builder.AddStep({0, 0, At(0), At(step_ + 1), 1, 1});
+      builder.Close();
+    }
     const std::string usual = Published(nullptr);
     EXPECT_TRUE(Published(first_.Take()) == usual);
     // Only a draft can still have the events of a batch that is now damaged.
@@ -199,7 +202,7 @@ std::vector<Surprise> Surprises() {
            }},
           {"an earlier origin", true,
            [](OpenWindow& window) {
-             window.Add(1, ring::EventBody{1, At(0, 5), At(29)}, "fit");
+             window.Add(1, ring::EventBody{1, At(-1), At(29)}, "fit");
            }},
           {"an early step's later end", true,
            [](OpenWindow& window) {
