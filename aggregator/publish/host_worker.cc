@@ -50,25 +50,20 @@ void AddCounts(const trace::RankIndex& rank,
   }
 }
 
-void AddSteps(const std::vector<ring::StepBody>& steps, trace::TimeMap& time,
+void AddSteps(const std::vector<ring::StepBody>& steps,
               wire::WrittenHost::Rank& written) {
   const ring::StepBody& first = steps.front();
   const ring::StepBody& last = steps.back();
   summary::Steps& range = *written.mutable_steps();
   range.set_first(first.first);
-  std::int64_t total_ns = 0;
   std::uint64_t count = 0;
   for (const ring::StepBody& step : steps) {
     count += step.count;
-    total_ns += trace::PlausibleFileNs(time.Convert(step.end_ns)) -
-                trace::PlausibleFileNs(time.Convert(step.start_ns));
     range.set_last(std::max(range.last(), step.first + step.count - 1));
     written.set_most_steps_per_execution(
         std::max(written.most_steps_per_execution(), step.count));
   }
   written.mutable_entry()->set_steps(count);
-  written.set_start_ns(trace::PlausibleFileNs(time.Convert(first.start_ns)));
-  written.set_mean_mark_ns(total_ns / std::ssize(steps));
   if (last.trainer_step == 0 ||
       (first.trainer_step == first.first && last.trainer_step == last.first))
     return;
@@ -160,7 +155,7 @@ absl::StatusOr<wire::WrittenHost> HostWorker::Write(
     DescribeRank(rank, added);
     added.set_has_window_mark(plan.part.marks_whole_window);
     if (!plan.part.marks_whole_window && !rank.steps.empty())
-      AddSteps(rank.steps, time_maps.at(number), added);
+      AddSteps(rank.steps, added);
     AddCounts(rank, (*contents.mutable_ranks())[number], entry.has_file(),
               *added.mutable_entry());
   }

@@ -403,7 +403,7 @@ std::vector<std::string> Verdict(const summary::Summary& summary,
       absl::StrCat("for ranks, layers and kernels, run `tfprof report ", quoted,
                    "`, or open the run's report.html."));
   lines.push_back(absl::StrCat(
-      "the run is in ", run.string(), ". Open it with `tensorboard --logdir ",
+      "the run is in ", run.string(), ". Open it with `tfprof view ",
       quoted, "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
   return lines;
 }

@@ -78,13 +78,17 @@ Rank& AddRank(const digest::RankDigest& digest, std::int64_t shift_ns,
     step.aside_seconds = each.aside_seconds();
   }
   rank.dependencies = TakeDependencies(digest, shift_ns, profile.communication);
+  rank.timeline.reserve(digest.segment_ends_ns_size());
   for (int i = 0; i < digest.segment_ends_ns_size(); ++i)
     rank.timeline.push_back({digest.segment_ends_ns(i) + shift_ns,
                              static_cast<Phase>(digest.segment_phases(i))});
   for (const digest::Memory& memory : digest.memory()) {
     MemoryUse& use = rank.memory[memory.allocator()];
-    use.floor_bytes.insert(memory.floor_bytes().begin(),
-                           memory.floor_bytes().end());
+    use.floor_bytes.reserve(memory.floor_bytes_size());
+    for (const auto& [step, bytes] : memory.floor_bytes())
+      use.floor_bytes.emplace_back(step, bytes);
+    std::ranges::sort(use.floor_bytes);
+    use.peaks.reserve(memory.peak_times_ns_size());
     for (int i = 0; i < memory.peak_times_ns_size(); ++i)
       use.peaks.push_back(
           {memory.peak_times_ns(i) + shift_ns, memory.peak_bytes(i)});

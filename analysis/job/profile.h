@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/digest/phases.h"
@@ -56,8 +57,9 @@ struct MemoryUse {
     double bytes;
   };
 
-  // The least in each step that has a sample, by the step's number.
-  std::map<std::uint64_t, double> floor_bytes;
+  // The least in each step that has a sample, after the step's number, in
+  // order.
+  std::vector<std::pair<std::uint64_t, double>> floor_bytes;
   std::vector<Point> peaks;
 };
 

@@ -5,11 +5,12 @@
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "analysis/digest/detail.h"
 #include "analysis/summary/summary_json.h"
 #include "analysis/wording/wording.h"
@@ -221,6 +222,13 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+// With no "<", no name can end the element that holds the data.
+void AppendData(absl::string_view data, std::string& page) {
+  absl::string_view escape;
+  for (const absl::string_view piece : absl::StrSplit(data, '<'))
+    absl::StrAppend(&page, std::exchange(escape, "\\u003c"), piece);
+}
+
 // What the page says in the same words and figures as the log.
 Json VerdictOf(const summary::Summary& summary) {
   Json shares = Json::array();
@@ -248,21 +256,28 @@ summary::Summary ShownOf(summary::Summary summary) {
 
 std::string ReportPage(const analysis::Run& run, const std::string& run_name) {
   const RankWriter writer(run);
-  std::string data = absl::StrCat(
-      R"({"run":)", Dump(run_name), R"(,"verdict":)",
-      Dump(VerdictOf(run.summary)), R"(,"columns":)", Dump(writer.columns()),
-      R"(,"timeline_stride":)", writer.stride(), R"(,"critical_path":)",
-      Dump(writer.CriticalPath(run.critical_path)), R"(,"flames":)",
-      FlameData(run), R"(,"summary":)",
-      analysis::ToJson(ShownOf(run.summary), false), R"(,"ranks":[)");
+  constexpr absl::string_view kPlace = "{{data}}";
+  const absl::string_view frame = kPageTemplate;
+  std::string page(frame.substr(0, frame.find(kPlace)));
+  // Room takes memory only once it is used, whereas growing would hold two
+  // copies of a large job's page.
+  page.reserve((std::size_t{8} << 20) + 2048 * run.profile.ranks.size());
+  AppendData(absl::StrCat(R"({"run":)", Dump(run_name), R"(,"verdict":)",
+                          Dump(VerdictOf(run.summary)), R"(,"columns":)",
+                          Dump(writer.columns()), R"(,"timeline_stride":)",
+                          writer.stride(), R"(,"critical_path":)",
+                          Dump(writer.CriticalPath(run.critical_path)),
+                          R"(,"flames":)", FlameData(run), R"(,"summary":)",
+                          analysis::ToJson(ShownOf(run.summary), false),
+                          R"(,"ranks":[)"),
+             page);
   for (const analysis::Rank& rank : run.profile.ranks) {
-    absl::StrAppend(&data, &rank == run.profile.ranks.data() ? "" : ",",
-                    Dump(writer.Write(rank)));
+    if (&rank != run.profile.ranks.data()) page += ',';
+    AppendData(Dump(writer.Write(rank)), page);
   }
-  // With no "<", no name can end the element that holds the data.
-  return absl::StrReplaceAll(
-      kPageTemplate,
-      {{"{{data}}", absl::StrReplaceAll(data + "]}", {{"<", "\\u003c"}})}});
+  absl::StrAppend(&page, "]}",
+                  frame.substr(frame.find(kPlace) + kPlace.size()));
+  return page;
 }
 
 }  // namespace tfprof::report

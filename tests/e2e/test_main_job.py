@@ -61,7 +61,7 @@ def test_the_log_says_once_where_the_profile_is(main_job):
     assert "steps 10-20 of 4 ranks on 2 hosts" in verdict
     assert "none lost" in verdict
     assert main_job.run.folder.name in next_step
-    assert "tensorboard --logdir logs" in next_step
+    assert "tfprof view logs" in next_step
     split, *findings, further = processes.answers(main_job.result)
     assert re.search("a step of .* spends .* on input, .* on compute, .*and .* idle", split)
     assert 1 <= len(findings) <= 10

@@ -6,8 +6,11 @@
 namespace tfprof::collector {
 
 void StepMarks::BeginWindow(std::uint32_t window) {
-  writer_.WriteClockPair(window);
-  window_start_ns_ = WallNs();
+  // The aggregator's head start takes the first pair for the window's start.
+  const ClockPair now = ReadClockPair();
+  writer_.TryWrite(window,
+                   ring::ClockPairBody{now.wall_ns, now.raw_ns, now.error_ns});
+  window_start_ns_ = now.wall_ns;
   step_start_ns_ = 0;
 }
 
