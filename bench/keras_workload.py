@@ -76,7 +76,7 @@ def measure_tfprof(window_end: float) -> dict[str, float]:
             raise TimeoutError("no run was published")
         time.sleep(0.01)
     publish_seconds = time.perf_counter() - window_end
-    parts = [json.loads(file.read_text())["ranks"][0] for file in Path().rglob("summary.json")]
+    parts = [json.loads(file.read_text())["ranks"][0] for file in Path("logs").rglob("summary.json")]
     worker = child_named(os.getppid(), "prof-worker")
     return {
         "publish_seconds": publish_seconds,
@@ -100,7 +100,7 @@ def main() -> None:
     figures["growth_bytes"] = figures["peak_bytes"] - stopwatch.peak_before
     if options.profiler == "tfprof":
         figures |= measure_tfprof(stopwatch.window_end)
-    figures["file_bytes"] = sum(file.stat().st_size for file in Path().rglob("*.xplane.pb"))
+    figures["file_bytes"] = sum(file.stat().st_size for file in Path("logs").rglob("*.xplane.pb"))
     print(json.dumps(figures))
 
 
