@@ -94,7 +94,7 @@ TEST(RankSampling, SaysOnceThatALayoutIsUnknown) {
     return notices;
   };
   EXPECT_THAT(notices_at(100),
-              ElementsAre(HasSubstr("Python 3.16 is unknown")));
+              ElementsAre(HasSubstr("this build of Python 3.16")));
   EXPECT_THAT(notices_at(0), ElementsAre());
 }
 
