@@ -100,6 +100,15 @@ std::string NoSuchCommand(const std::vector<std::string>& words,
                           : absl::StrCat("Did you mean `", guess, "`?"));
 }
 
+std::string OptionLike(const std::string& word, const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options())
+    names.push_back(option->get_name());
+  const absl::string_view guess = ClosestWord(
+      word, std::vector<absl::string_view>(names.begin(), names.end()));
+  return guess.empty() ? "" : absl::StrCat(", but has ", guess);
+}
+
 // Says what is wrong with a command line, in place of the parser's terse words.
 std::string UsageError(const CLI::App& app, const CLI::Error& error,
                        const std::vector<Command>& commands) {
@@ -114,7 +123,8 @@ std::string UsageError(const CLI::App& app, const CLI::Error& error,
     const std::string& word = extras.front();
     cause =
         word.starts_with('-')
-            ? absl::StrCat("`", command, "` has no option ", word)
+            ? absl::StrCat("`", command, "` has no option ", word,
+                           OptionLike(word, *chosen.front()))
             : absl::StrCat("`", word, "` is one argument more than `", command,
                            "` takes. In place of a pattern such as "
                            "`logs/*`, name the folder itself");
@@ -162,8 +172,15 @@ int Main(int argc, char** argv) {
     subcommand.footer(Wrap(command.footer, kHelpWidth));
     subcommand.callback([&] { outcome = command.run(); });
   }
+  // The parser takes the words from the last to the first.
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::ranges::reverse(words);
   try {
-    app.parse(argc, argv);
+    app.parse(words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -89,8 +89,8 @@ Options:
                   file system that all nodes share. %j stands for the job's id,
                   as in logs/%j.
   --config FILE   Read more settings from this YAML file. The default is
-                  $TFPROF_CONFIG, or else ./tfprof.yaml if it exists. Options on
-                  the command line override the file.
+                  $TFPROF_CONFIG, or else ./tfprof.yaml or ./tfprof.yml. Options
+                  on the command line override the file.
   --external-aggregator
                   Let a tfprof-aggregator that you have started on a node of
                   its own gather the events and write the profile.

@@ -61,13 +61,18 @@ std::string ReasonFor(const wire::Incident& incident,
         rank.state.steps_done(),
         ". Look at the command's own output, and at the end of its timeline.");
   }
+  const bool runs_ahead = incident.queued_steps() > 0;
   return absl::StrCat(
-      "`look_back` saved these steps because step ", incident.step(), " took ",
-      analysis::DurationText(incident.seconds()),
+      "`look_back` saved these steps because ",
+      runs_ahead ? "the script's call of step " : "step ", incident.step(),
+      " took ", analysis::DurationText(incident.seconds()),
       has_one_rank ? "" : " on " + who, ", against the usual ",
-      analysis::DurationText(incident.usual_seconds()),
-      has_one_rank ? "."
-                   : ". That rank may only have waited for another, so see the "
+      analysis::DurationText(incident.usual_seconds()), ".",
+      runs_ahead ? " JAX queues its work, so the work that was slow can be "
+                   "that of an earlier step."
+                 : "",
+      has_one_rank ? ""
+                   : " That rank may only have waited for another, so see the "
                      "findings for the cause.");
 }
 
@@ -132,9 +137,12 @@ void WindowPlanner::Hear(std::uint32_t task, const wire::Incident& incident,
     return;
   triggered_at_[incident.trigger()] = now;
   // The step after a slow step is included, as other ranks may wait in that.
+  // So are the steps whose work may have been queued, and two before those.
+  const std::uint64_t least_steps =
+      incident.queued_steps() > 0 ? incident.queued_steps() + 4 : 0;
   wire::LiveWindow window =
-      LookBack(store_.config().look_back_steps, incident.step(),
-               incident.step() + (is_crash ? 0 : 1));
+      LookBack(std::max(store_.config().look_back_steps, least_steps),
+               incident.step(), incident.step() + (is_crash ? 0 : 1));
   window.set_trigger(incident.trigger());
   window.set_reason(ReasonFor(incident, rank->second, store_, table_));
   store_.AddLiveWindow(std::move(window));

@@ -13,7 +13,6 @@
 #include "base/files/folders.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
-#include "trace/model/plausible.h"
 
 namespace tfprof::aggregator {
 namespace {

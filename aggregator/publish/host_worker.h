@@ -52,8 +52,8 @@ class HostWorker {
   const trace::StoredWindow& window_;
   trace::Progress& progress_;
   const trace::RunTimeline timeline_;
-  std::unique_ptr<trace::HostDraft>
-      draft_;  // It can only serve the first file.
+  // It can only serve the first file.
+  std::unique_ptr<trace::HostDraft> draft_;
   // All its digests share one file, to spare the file system.
   const std::string digests_name_;
   // By each host's first journal. The latest is kept even if there is no room.

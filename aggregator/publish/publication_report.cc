@@ -62,8 +62,7 @@ std::vector<std::string> ReportOn(const absl::StatusOr<Publication>& result,
         request.unstored.empty() ? ""
                                  : ", and " + UnstoredText(request.unstored),
         ". Its events are kept. If the run has not appeared when the job ends, "
-        "check the "
-        "free space, quota and permissions, and run `tfprof recover ",
+        "check the free space, quota and permissions, and run `tfprof recover ",
         ShellQuote(request.logdir.string()), "`.")};
   }
   if (!result->runs.empty()) {

@@ -54,8 +54,7 @@ constexpr std::array<LossCause, 9> kLossCauses = {{
      "off."},
     {&summary::Losses::gpu_unreadable,
      "CUPTI delivered them damaged, and more events may be missing after each "
-     "of them. Let the "
-     "job run on for a few steps after the window."},
+     "of them. Let the job run on for a few steps after the window."},
 }};
 
 void WarnOfLosses(summary::Summary& summary) {
@@ -403,8 +402,8 @@ std::vector<std::string> Verdict(const summary::Summary& summary,
       absl::StrCat("for ranks, layers and kernels, run `tfprof report ", quoted,
                    "`, or open the run's report.html."));
   lines.push_back(absl::StrCat(
-      "the run is in ", run.string(), ". Open it with `tfprof view ",
-      quoted, "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
+      "the run is in ", run.string(), ". Open it with `tfprof view ", quoted,
+      "`, or take it to a laptop with `tfprof pack ", quoted, "`."));
   return lines;
 }
 

@@ -35,6 +35,9 @@ struct Cores {
 
   bool are_full() const { return busy >= kFull * count; }
   std::string Text() const {
+    if (busy < 0.05 * count)
+      return absl::StrCat(owner, " hardly uses its core",
+                          count == 1 ? "" : "s");
     return absl::StrFormat("%s uses %.2g of its %.3g core%s", owner,
                            std::min(std::round(busy * 10) / 10, count), count,
                            count == 1 ? "" : "s");

@@ -148,7 +148,13 @@ void AddSource(const Profile& profile, const Findings& all,
                               : is_aside || !IsOdd(rank, all);
   });
   if (named.empty()) return;
-  const UseFilter in_phase = InPhaseOf(finding);
+  // These findings are of the median step, so a stall is no part of them.
+  const bool is_of_usual_steps = IsOneOf(
+      kind, {"outside_ops", "between_steps", "gpu_idle", "launch_bound"});
+  const UseFilter in_phase = [is_of_usual_steps,
+                              counts = InPhaseOf(finding)](const LineUse& use) {
+    return counts(use) && !(is_of_usual_steps && Has(use, kInSlowStep));
+  };
   LineBlame blame;
   std::string what = "that time";
   if (IsOfOddRanks(finding)) {

@@ -10,6 +10,7 @@
 #include "analysis/wording/text_table.h"
 #include "base/network/endpoint_race.h"
 #include "base/network/listening.h"
+#include "base/status_macros.h"
 #include "base/text/text.h"
 #include "cli/live/job_names.h"
 #include "cli/logs/logs.h"
@@ -30,9 +31,16 @@ absl::StatusOr<std::vector<FoundJob>> FindJobs(const JobChoice& choice) {
   const std::string name = is_id ? choice.where : choice.job;
   const bool is_folder = !is_id && !choice.where.empty();
   const std::string folder = is_folder ? choice.where : "logs";
-  if (absl::Status status = ResolveLogdir(folder, "status").status();
-      is_folder && !status.ok())
-    return status;
+  if (is_folder) {
+    const absl::Status status = ResolveLogdir(folder, "status").status();
+    if (absl::IsNotFound(status)) {
+      return absl::NotFoundError(absl::StrCat(
+          folder,
+          " is not a logs directory, nor the id of a Slurm job. Name the "
+          "directory that the job writes to, or the id that `squeue` shows."));
+    }
+    TFPROF_RETURN_IF_ERROR(status);
+  }
   std::vector<JobDirectory> directories = FindJobDirectories(folder);
   if (!is_folder && (directories.empty() || !name.empty()))
     std::ranges::move(FollowJobLinks(), std::back_inserter(directories));

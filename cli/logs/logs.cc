@@ -50,11 +50,11 @@ absl::StatusOr<Path> ResolveLogdir(const std::string& given,
   Path logdir = RealPath(given);
   if (given.empty() || logdir == "/" ||
       (!fs::is_directory(logdir, error) && FindJobDirectories(given).empty())) {
-    return absl::NotFoundError(absl::StrCat(
-        given,
-        " is not a logs directory. Name the one that the job wrote to, "
-        "as in `tfprof ",
-        command, " path/to/logs`."));
+    return absl::NotFoundError(
+        absl::StrCat(given, " is not a logs directory",
+                     Exists(given) ? "" : ", as it does not exist",
+                     ". Name the one that the job wrote to, as in `tfprof ",
+                     command, " path/to/logs`."));
   }
   if (const std::optional<Path> above = LogdirAbove(logdir)) {
     return absl::InvalidArgumentError(

@@ -12,6 +12,8 @@ void RankHistory::AddStepTime(std::uint32_t rank, const ring::StepTime& time,
   if (!slow || (raised_at_ && now - *raised_at_ < Millis(250))) return;
   raised_at_ = now;
   slow->set_rank(rank);
+  if (const std::optional<RecentBatches>& batches = Of(rank).batches)
+    slow->set_queued_steps(batches->queued_steps());
   Raise(*std::move(slow));
 }
 

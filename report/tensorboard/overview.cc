@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 #include <vector>
 
@@ -142,7 +143,8 @@ std::string HowToReadXProf(const summary::Summary& summary) {
   if (const summary::Finding* const input = InputFinding(summary)) {
     if (summary.ranks_size() == 1 || BlamesAllRanks(*input)) return "";
     return absl::StrCat(
-        "This page and the input pipeline analyzer show where the time of ",
+        "The sentence above is a mean over the ranks. The rest of this page, "
+        "and the input pipeline analyzer, show where the time of ",
         input->has_rank() ? absl::StrCat("rank ", input->rank())
                           : "each step's slowest loader",
         " goes, as its input holds up the job.");
@@ -221,8 +223,11 @@ std::string EncodedVerdict(const summary::Summary& summary) {
   // The reader of XSpace files knows the verdict by how it starts. It is one
   // warning, as XProf shuffles several.
   std::string html = "<b>tfprof's verdict on the whole job</b>";
-  html += HtmlLine(reading);
-  for (const std::string& line : ShortAnswer(summary)) html += HtmlLine(line);
+  // The box is small, so the findings come ahead of the step's parts.
+  const std::vector<std::string> answer = ShortAnswer(summary);
+  for (const std::string& line : answer | std::views::drop(1))
+    html += HtmlLine(line);
+  html += HtmlLine(answer.front()) + HtmlLine(reading);
   xspace::Space space;
   space.add_warnings(ValidUtf8(html));
   return space.SerializeAsString();

@@ -46,7 +46,7 @@ def test_a_part_of_a_folder_or_several_tarballs_are_refused(tmp_path, names):
         ("", "no command was given"),
         ("repot logs", "there is no command `repot`. Did you mean `report`?"),
         ("python train.py", "start it with `tfprof-agent`"),
-        ("report --jsn", "`tfprof report` has no option --jsn. See `tfprof report --help`."),
+        ("report --jsn", "has no option --jsn, but has --json. See `tfprof report --help`."),
         ("report --html", "--html needs a value"),
         ("report --rows 0", "--rows: `0` is not a whole number from 1 to 120"),
         ("export --format svg", "`svg` is not one of perfetto, speedscope, csv"),
@@ -58,6 +58,10 @@ def test_a_part_of_a_folder_or_several_tarballs_are_refused(tmp_path, names):
 )
 def test_a_mistake_is_named(tmp_path, words, expected):
     assert expected in tfprof(tmp_path, *words.split(), status=2).stderr
+
+
+def test_help_can_stand_before_a_command(tmp_path):
+    assert tfprof(tmp_path, "help", "diff").stdout == tfprof(tmp_path, "diff", "--help").stdout
 
 
 @pytest.mark.parametrize("command", ["tfprof", "tfprof diff", "tfprof-agent", "tfprof-aggregator"])

@@ -241,6 +241,19 @@ TEST(Sources, ASlowStepsLineIsTheOneThatOtherStepsLack) {
           "outlier_steps: 100% of the extra time is in train.py:4, in main."));
 }
 
+TEST(Sources, ASteadyCostDoesNotGetTheLineOfOneStall) {
+  EXPECT_THAT(
+      Found(Train(1,
+                  [](Script& script, int, int step) {
+                    script.Spend(20, "/me/train.py main 3");
+                    if (step == 7) script.Spend(900, "/me/train.py main 4");
+                    script.Compute(5);
+                  })),
+      testing::UnorderedElementsAre(
+          "outlier_steps: 100% of the extra time is in train.py:4, in main.",
+          "outside_ops: 100% of that time is in train.py:3, in main."));
+}
+
 TEST(Sources, SlowPythonIsTheUsersOwn) {
   const auto with = [](int length, const std::string& stack,
                        std::optional<EventKind> kind) {

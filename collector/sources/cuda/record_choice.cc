@@ -22,17 +22,17 @@ bool RecordChoice::WantsLabels() const {
 }
 
 bool RecordChoice::WantsCall(CallInfo::Role role) const {
-  using Role = CallInfo::Role;
+  using enum CallInfo::Role;
   switch (role) {
-    case Role::kOther:
-    case Role::kNoise:
+    case kOther:
+    case kNoise:
       return false;
-    case Role::kProbe:
+    case kProbe:
       return true;
-    case Role::kWait:
+    case kWait:
       // Only its call tells the record of a wait from that of a poll.
       return Has(gpu_records::kCalls) || Has(gpu_records::kSynchronisation);
-    case Role::kStreamWait:
+    case kStreamWait:
       return Has(gpu_records::kSynchronisation);
     default:
       return Has(gpu_records::kCalls);

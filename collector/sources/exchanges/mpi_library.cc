@@ -17,32 +17,32 @@ std::optional<MpiLibrary> MpiLibrary::UsedBy(void* library) {
   const auto address_of = [&](const char* name) {
     return reinterpret_cast<MpiWord>(FindMpiFunction(library, name));
   };
-  MpiLibrary mpi;
-  mpi.world_ = address_of("ompi_mpi_comm_world");
-  mpi.is_open_ = dlsym(library, "ompi_mpi_comm_world") != nullptr;
-  if (mpi.is_open_) {
-    mpi.bitwise_and_ = address_of("ompi_mpi_op_band");
-    mpi.bitwise_or_ = address_of("ompi_mpi_op_bor");
+  MpiLibrary found;
+  found.world_ = address_of("ompi_mpi_comm_world");
+  found.is_open_ = dlsym(library, "ompi_mpi_comm_world") != nullptr;
+  if (found.is_open_) {
+    found.bitwise_and_ = address_of("ompi_mpi_op_band");
+    found.bitwise_or_ = address_of("ompi_mpi_op_bor");
   } else if (dlsym(library, "MPIR_Dup_fn") != nullptr) {
-    mpi.world_ = 0x44000000;
-    mpi.bitwise_and_ = 0x58000006;
-    mpi.bitwise_or_ = 0x58000008;
+    found.world_ = 0x44000000;
+    found.bitwise_and_ = 0x58000006;
+    found.bitwise_or_ = 0x58000008;
   } else {
     return std::nullopt;
   }
   // Under these names, a site's tool does not count our queries as the job's.
   const bool is_whole =
-      FindFunction(library, "PMPI_Comm_size", mpi.size_) &&
-      FindFunction(library, "PMPI_Comm_rank", mpi.rank_) &&
-      FindFunction(library, "PMPI_Comm_test_inter", mpi.is_between_two_) &&
-      FindFunction(library, "PMPI_Comm_group", mpi.group_) &&
-      FindFunction(library, "PMPI_Type_size", mpi.type_size_) &&
-      FindFunction(library, "PMPI_Group_free", mpi.free_group_) &&
-      FindFunction(library, "PMPI_Group_translate_ranks", mpi.translate_) &&
+      FindFunction(library, "PMPI_Comm_size", found.size_) &&
+      FindFunction(library, "PMPI_Comm_rank", found.rank_) &&
+      FindFunction(library, "PMPI_Comm_test_inter", found.is_between_two_) &&
+      FindFunction(library, "PMPI_Comm_group", found.group_) &&
+      FindFunction(library, "PMPI_Type_size", found.type_size_) &&
+      FindFunction(library, "PMPI_Group_free", found.free_group_) &&
+      FindFunction(library, "PMPI_Group_translate_ranks", found.translate_) &&
       // With another MPI in the global scope, calls would go to that one.
-      address_of("PMPI_Comm_size") == reinterpret_cast<MpiWord>(mpi.size_);
+      address_of("PMPI_Comm_size") == reinterpret_cast<MpiWord>(found.size_);
   if (!is_whole) return std::nullopt;
-  return mpi;
+  return found;
 }
 
 MpiWord MpiLibrary::Handle(MpiWord argument) const {

@@ -43,8 +43,8 @@ function findGaps() {
   }
   addForRanks((one) => !one.stack_samples, "no Python samples",
     (on) => `Python's stack was not sampled${on}, so slow lines of code cannot be found${on && " there"}.`);
-  addForRanks((one) => one.dropped_stack_samples > one.stack_samples / 20, "Python samples dropped",
-    (on) => `Many samples of Python's stack were dropped${on}, so the times of lines are less exact.`);
+  addForRanks((one) => one.dropped_stack_samples > one.stack_samples / 4, "Python samples dropped",
+    (on) => `Over a fifth of the samples of Python's stack were dropped${on}, so the times of lines are less exact. A longer window helps.`);
   if (namesHosts && summary.hosts.some((host) => host.clock?.error_bound_ns == null)) {
     add("clocks not aligned", ["The hosts' clocks were not aligned, so the timeline may shift them against each other."]);
   }
