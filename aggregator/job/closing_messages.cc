@@ -145,7 +145,7 @@ std::optional<std::string> FailureMessage(const JobState& job,
       !job.ExpectsEvents(now)) {
     return std::nullopt;
   }
-  return absl::StrCat("the command of rank ", task, " failed after ",
+  return absl::StrCat("the command of task ", task, " failed after ",
                       Count(job.steps_of(task), "step"),
                       ". If that ends the job, there is no profile of ",
                       TextOf(*next),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "aggregator/publish/run_messages.h"
 #include "base/network/network.h"
 #include "base/text/text.h"
@@ -171,8 +172,13 @@ wire::WindowInfo JobStore::Describe(const std::set<Window>& members,
   info.mutable_notes()->Add(notices_.begin(), notices_.end());
   info.mutable_causes()->Add(causes_.begin(), causes_.end());
   for (const auto& [failure, tasks] : tasks_by_failure_) {
-    info.add_causes(absl::StrCat("the command of ", RanksText(tasks), " ",
-                                 failure,
+    // A task can have several ranks, and which of them has failed is unknown.
+    const std::string whose =
+        settings_.task_count() == 1
+            ? ""
+            : absl::StrCat(" of task",
+                           absl::StripPrefix(RanksText(tasks), "rank"));
+    info.add_causes(absl::StrCat("the command", whose, " ", failure,
                                  ". See its own output, and the launcher's."));
   }
   std::set<std::uint32_t> vanished;

@@ -271,9 +271,10 @@ void RunReview::AddRank(const wire::WrittenHost::Rank& rank,
   if (!rank.is_closed()) {
     unclosed_[number] = {rank.task(), last};
   } else if (last < requested.last()) {
-    warn(absl::StrCat("the profile ends after ", Count(last, "step"),
-                      ", before step ", requested.last(),
-                      ". If training ends there, choose an earlier window."));
+    warn(absl::StrCat(
+        "the profile ends after ", Count(last, "step"), ", before step ",
+        requested.last(),
+        ". If training is meant to end there, choose an earlier window."));
   }
   if (requested.first() > 0 && first > requested.first()) {
     warn(absl::StrCat("this run starts only at step ", first,

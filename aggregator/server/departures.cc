@@ -87,7 +87,7 @@ Departures::Handover Departures::HandOver(Millis now) {
   if (contact.endpoints().empty() ||
       !store_.directory().WriteContact(contact.SerializeAsString()).ok()) {
     store_.Notice(
-        absl::StrCat("capture ends with the command of rank ", job_.parent(),
+        absl::StrCat("capture ends with the command of task ", job_.parent(),
                      ", as the job's folder cannot be written to. Check the "
                      "free space and quota of the logs directory."));
     return Handover::kFailed;

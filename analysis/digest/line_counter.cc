@@ -177,6 +177,7 @@ class LineCounter {
       return;
     const Instant& instant = instants_[round];
     std::uint32_t traits = instant.traits;
+    if (!trains) traits &= ~kInFramework;
     if (trains && meaning.is_in_framework) traits |= kInFramework;
     if (trains && meaning.reads_result) traits |= kAwaitsGpu;
     if (!trains && blamed > 0 && training_[round]->state == ThreadState::kGil)

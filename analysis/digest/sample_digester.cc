@@ -32,6 +32,7 @@ void SampleDigester::Add(std::size_t track, const trace::Event& event,
   };
   const bool is_own = rank_.tracks[track].has_steps;
   if (is_own && CanAwaitGpu(event)) extend(gpu_wait_until_ns_);
+  if (is_own && trace::JittedFunctionOf(event.name)) extend(jitted_until_ns_);
   if (activity == Activity::kRange) extend(range_until_ns_);
   if (trace::IsGpuWork(event.kind)) extend(gpu_until_ns_);
   if (activity == Activity::kOp || activity == Activity::kQueuedOp)
@@ -45,6 +46,8 @@ void SampleDigester::AdvanceTo(std::int64_t time_ns) {
     const std::int64_t now_ns = samples_.rounds[marked_].time_ns;
     Instant& instant = instants_[marked_];
     if (now_ns < gpu_wait_until_ns_) instant.traits |= kAwaitsGpu;
+    // A jitted function has no frame, so the stack ends at the script's line.
+    if (now_ns < jitted_until_ns_) instant.traits |= kInFramework;
     // An op on the host may only be waiting for the GPU.
     if (now_ns < own_op_until_ns_ && now_ns >= gpu_until_ns_) {
       instant.traits |= kInOwnOp;

@@ -41,6 +41,7 @@ class SampleDigester {
   std::int64_t other_op_until_ns_ = 0;
   std::int64_t gpu_until_ns_ = 0;
   std::int64_t range_until_ns_ = 0;
+  std::int64_t jitted_until_ns_ = 0;
   std::int64_t gpu_wait_until_ns_ = 0;
 };
 

@@ -18,9 +18,9 @@ const PhaseWords& WordsFor(Phase phase) {
        "Check that rank's data loader. It may have a larger share of the data, "
        "a slower path to the storage, or fewer cores for its workers."},
       {"compute", "compute",
-       "Run `tfprof report --rank N` to compare that rank's layers and kernels "
-       "with those of the others. It may be getting larger batches, or running "
-       "on slower hardware."},
+       "Compare that rank's layers and kernels with the others', using the "
+       "option `--rank` of `tfprof report`. It may run code that they do not, "
+       "get larger batches, or have slower hardware."},
       {"communication", "communication",
        "Check the network, and see what else is using it."},
       {"idle", "time outside any op",

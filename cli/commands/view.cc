@@ -255,7 +255,7 @@ Command ViewCommand() {
                 "environment of their own, and exit. They go to "
                 "$TFPROF_VIEWER, or else to ~/.local/share/tfprof/viewer"}},
       "The viewer listens on this host only, and prints a secret address. "
-      "Other users cannot\nopen it without that address.\n\nExamples:\n"
+      "Other users cannot open it without that address.\n\nExamples:\n"
       "  tfprof view --install    (needed once)\n  tfprof view logs\n"
       "  tfprof view logs.tar.gz --port 7007",
       [options] { return Outcome{View(*options)}; }};

@@ -10,10 +10,10 @@ namespace {
 // with room to spare.
 constexpr Millis kLongestNotice(5000);
 constexpr std::size_t kMaxThreads = 4096;
-constexpr std::uint64_t kProgramsInXlasQueue = 32;
-// The steps whose work is done can be a whole queue back. After a loss of
-// events, only a call that found the queue empty tells whose work is whose.
-constexpr std::uint64_t kStepsForXlasQueue = 2 * kProgramsInXlasQueue;
+// XLA queues up to 32 programs, so the steps whose work is done can be that far
+// back. After a loss of events, only a call that found the queue empty tells
+// whose work is whose.
+constexpr std::uint64_t kStepsForXlasQueue = 64;
 
 }  // namespace
 
@@ -33,10 +33,6 @@ void RecentBatches::Add(wire::Batch batch, std::string payload, Millis now) {
                                     std::move(payload), latest_step_, now})
                 .bytes();
   Evict(now);
-}
-
-std::uint64_t RecentBatches::queued_steps() const {
-  return has_xla_ ? kProgramsInXlasQueue : 0;
 }
 
 wire::StepRange RecentBatches::kept() const {

@@ -33,8 +33,6 @@ class RecentBatches {
   wire::StepRange kept() const;
   std::uint64_t bytes() const { return bytes_; }
   bool is_closed() const { return is_closed_; }
-  // How many steps the script can be ahead of its work.
-  std::uint64_t queued_steps() const;
 
   // Passes on copies of the batches from `first_step` on, and closes the
   // window.

@@ -9,9 +9,9 @@
 namespace tfprof::agent {
 namespace {
 
-// A block has twice as many steps as a framework dispatches before it waits for
-// the first.
-constexpr std::size_t kBlock = 64;
+// JAX dispatches so many steps before it waits for the first.
+constexpr std::size_t kQueuedSteps = 32;
+constexpr std::size_t kBlock = 2 * kQueuedSteps;
 constexpr std::size_t kKeptSteps = 3 * kBlock;
 // Caches, allocators and autotuners settle within these.
 constexpr std::size_t kWarmUpSteps = 20;
@@ -28,16 +28,22 @@ double TrimmedMean(std::span<const double> seconds) {
 
 }  // namespace
 
-std::optional<wire::Incident> StepWatch::Add(const ring::StepTime& time) {
+std::optional<wire::Incident> StepWatch::Add(const ring::StepTime& time,
+                                             bool queues_work) {
   steps_per_execution_ = std::max<std::uint64_t>(time.steps, 1);
   timed_steps_ += steps_per_execution_;
   timed_ns_ += time.duration_ns;
   const auto count = static_cast<double>(steps_per_execution_);
   const double seconds = static_cast<double>(time.duration_ns) / 1e9 / count;
-  const bool may_be_slow = factor_ > 0 && time.is_excused == 0 &&
-                           recent_seconds_.size() >= kWarmUpSteps &&
-                           seconds * count > kLeastExcessSeconds;
-  const Pace pace = may_be_slow ? RecentPace() : Pace();
+  // Only after a script has waited for its queue is the pace of its work known.
+  const bool may_be_slow =
+      factor_ > 0 && time.is_excused == 0 &&
+      recent_seconds_.size() >= (queues_work ? kBlock : kWarmUpSteps) &&
+      seconds * count > kLeastExcessSeconds;
+  Pace pace = may_be_slow ? RecentPace() : Pace();
+  if (may_be_slow && queues_work)
+    pace.normal_seconds =
+        std::max(pace.normal_seconds, QueuedSeconds(pace.usual_seconds));
   recent_seconds_.push_back(seconds);
   if (recent_seconds_.size() > kKeptSteps) recent_seconds_.pop_front();
   if (!may_be_slow || seconds <= factor_ * pace.normal_seconds ||
@@ -53,6 +59,7 @@ std::optional<wire::Incident> StepWatch::Add(const ring::StepTime& time) {
   incident.set_step(time.last_step);
   incident.set_seconds(seconds);
   incident.set_usual_seconds(pace.usual_seconds);
+  incident.set_queued_steps(queues_work ? kQueuedSteps : 0);
   return incident;
 }
 
@@ -80,6 +87,22 @@ StepWatch::Pace StepWatch::RecentPace() const {
   return {mean, seconds[seconds.size() - 2],
           static_cast<std::uint64_t>(
               std::ranges::lower_bound(seconds, mean / 4) - seconds.begin())};
+}
+
+// The work of the longest recent series of steps that have only dispatched. An
+// ordinary wait can last that long.
+double StepWatch::QueuedSeconds(double usual_seconds) const {
+  const double work_seconds =
+      std::max(usual_seconds,
+               std::reduce(recent_seconds_.begin(), recent_seconds_.end()) /
+                   static_cast<double>(recent_seconds_.size()));
+  std::size_t series = 0;
+  std::size_t longest = 0;
+  for (const double seconds : recent_seconds_) {
+    series = seconds < work_seconds / 4 ? series + 1 : 0;
+    longest = std::max(longest, series);
+  }
+  return static_cast<double>(std::min(longest, kQueuedSteps)) * work_seconds;
 }
 
 double StepWatch::QuickestSeconds() const {

@@ -16,7 +16,10 @@ class StepWatch {
   // A slow step takes more than `factor` times the recent median. 0 finds none.
   explicit StepWatch(double factor) : factor_(factor) {}
 
-  std::optional<wire::Incident> Add(const ring::StepTime& time);
+  // `queues_work` is for JAX, whose scripts can be many steps ahead of their
+  // work.
+  std::optional<wire::Incident> Add(const ring::StepTime& time,
+                                    bool queues_work = false);
   void Describe(wire::RankState& state) const;
 
  private:
@@ -28,6 +31,7 @@ class StepWatch {
   };
 
   Pace RecentPace() const;
+  double QueuedSeconds(double usual_seconds) const;
   double QuickestSeconds() const;
 
   const double factor_;

@@ -5,15 +5,13 @@
 namespace tfprof::agent {
 
 void RankHistory::AddStepTime(std::uint32_t rank, const ring::StepTime& time,
-                              Millis now) {
-  std::optional<wire::Incident> slow = Of(rank).steps.Add(time);
+                              bool queues_work, Millis now) {
+  std::optional<wire::Incident> slow = Of(rank).steps.Add(time, queues_work);
   // The aggregator limits the rate of look-backs. This pause only keeps the
   // first slow step of a series from being replaced before it is sent.
   if (!slow || (raised_at_ && now - *raised_at_ < Millis(250))) return;
   raised_at_ = now;
   slow->set_rank(rank);
-  if (const std::optional<RecentBatches>& batches = Of(rank).batches)
-    slow->set_queued_steps(batches->queued_steps());
   Raise(*std::move(slow));
 }
 

@@ -23,7 +23,8 @@ class RankHistory {
   RankHistory(const Config& config, ReportSink sink)
       : config_(config), sink_(std::move(sink)) {}
 
-  void AddStepTime(std::uint32_t rank, const ring::StepTime& time, Millis now);
+  void AddStepTime(std::uint32_t rank, const ring::StepTime& time,
+                   bool queues_work, Millis now);
   // Keeps a batch of a background window.
   void AddBatch(wire::Batch batch, std::string payload, Millis now);
   // The rank has a new process, which numbers its windows anew.

@@ -56,6 +56,7 @@ class RankProcess : private RingReader::Visitor {
 
   int fd() const { return connection_.get(); }
   const RankCandidate& candidate() const { return candidate_; }
+  bool is_jax() const { return framework_.starts_with("jax "); }
   const RankProgress& progress() const { return progress_; }
 
   // Stops at a new claim and returns that claim. AcceptClaim or Disconnect must

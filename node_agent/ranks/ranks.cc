@@ -178,7 +178,8 @@ std::vector<wire::Stacks> Ranks::TakeStacks() {
 
 void Ranks::ReadStepTimes(RankProcess& process) {
   process.ReadStepTimes([&](const ring::StepTime& time) {
-    history_.AddStepTime(process.candidate().number.rank, time, now_);
+    history_.AddStepTime(process.candidate().number.rank, time,
+                         process.is_jax(), now_);
   });
 }
 

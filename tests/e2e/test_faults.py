@@ -59,7 +59,7 @@ def test_the_time_limit_publishes(job):
     assert "DUE TO TIME LIMIT" in job.log
     books = job.books()
     books.assert_whole(job.folder)
-    assert "the command of ranks 0-3 was ended by signal 15" in books.text
+    assert "the command of tasks 0-3 was ended by signal 15" in books.text
 
 
 def kill_in_mid_window(job, stop_aggregator=False):

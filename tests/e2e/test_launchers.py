@@ -117,7 +117,7 @@ def test_a_failure_that_ends_the_job_in_mid_window_leaves_a_run(own_cluster, tmp
 def test_a_failure_that_ends_the_job_before_its_window_is_reported(own_cluster, tmp_path):
     job = [AGENT, "--steps=99999", *STEPPER, "--steps=99999", "--kill-at=3", "--only-rank=2"]
     result = processes.run(own_cluster.srun("--kill-on-bad-exit", *job), tmp_path, status=None)
-    assert "rank 2 failed after 3 steps. If that ends the job, there is no profile" in result.stderr
+    assert "task 2 failed after 3 steps. If that ends the job, there is no profile" in result.stderr
 
 
 def test_a_task_without_an_agent_is_named(own_cluster, tmp_path):

@@ -70,6 +70,25 @@ TEST(StepWatch, StepsThatOnlyDispatchHaveThePaceOfTheirWork) {
   EXPECT_TRUE(watch.Add({500, 1'000'000'000, 1, 0}));
 }
 
+TEST(StepWatch, NoOrdinaryWaitForAQueueIsSlow) {
+  constexpr std::uint64_t kWorkNs = 50'000'000;
+  for (const std::uint64_t fetch_every :
+       {1, 4, 25, 33, 50, 64, 100, 200, 999}) {
+    agent::StepWatch watch(3);
+    std::uint64_t queued = 0;
+    std::vector<std::uint64_t> slow;
+    for (std::uint64_t step = 2; step < 900; ++step) {
+      const std::uint64_t left =
+          step % fetch_every == 0 ? 0 : std::min<std::uint64_t>(queued + 1, 32);
+      const std::uint64_t done = std::exchange(queued, left) + 1 - left;
+      const std::uint64_t stall_ns = step == 555 ? 200 * kWorkNs : 0;
+      if (watch.Add({step, 40'000 + done * kWorkNs + stall_ns, 1, 0}, true))
+        slow.push_back(step);
+    }
+    EXPECT_THAT(slow, ElementsAre(555)) << fetch_every;
+  }
+}
+
 TEST(StepWatch, OneLongPauseDoesNotSlowThePace) {
   agent::StepWatch watch(0);
   for (std::uint64_t step = 2; step < 70; ++step)

@@ -89,6 +89,15 @@ TEST(XlaSpans, LeavesOutACallThatIsOnlyTraced) {
   ASSERT_EQ(batch.xla_calls_size(), 2);
   EXPECT_EQ(batch.xla_calls(0).start_ns(), 10);
   EXPECT_EQ(batch.xla_calls(1).start_ns(), 50);
+
+  // A ring's later chunk is read first, and then the chunk after both.
+  add("PjitFunction(step)", {70, 80});
+  add("CommonPjRtLoadedExecutable::ExecutePrepare", {92, 94});
+  add("CommonPjRtLoadedExecutable::ExecutePrepare", {72, 74});
+  add("PjitFunction(step)", {90, 99});
+  ASSERT_EQ(batch.xla_calls_size(), 4);
+  EXPECT_EQ(batch.xla_calls(2).start_ns(), 70);
+  EXPECT_EQ(batch.xla_calls(3).start_ns(), 90);
 }
 
 }  // namespace

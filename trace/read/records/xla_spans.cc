@@ -35,14 +35,32 @@ bool XlaSpans::HasQueuedNothing(const std::string& program, std::uint64_t track,
   return false;
 }
 
+void XlaSpans::AddDispatch(std::uint64_t track, std::int64_t start_ns,
+                           wire::Batch& batch) {
+  if (dispatched_ns_.size() >= kMostKnown) dispatched_ns_.clear();
+  std::int64_t& latest_ns = dispatched_ns_[track];
+  latest_ns = std::max(latest_ns, start_ns);
+  std::erase_if(left_out_, [&](const Call& call) {
+    if (call.track != track || !call.time.Holds(start_ns)) return false;
+    wire::XlaSpan& span = *batch.add_xla_calls();
+    span.set_program(call.program);
+    span.set_start_ns(call.time.start_ns);
+    span.set_end_ns(call.time.end_ns);
+    return true;
+  });
+}
+
 void XlaSpans::Add(const Role& role, const Annotation& annotation,
                    std::uint64_t track, Span time, wire::Batch& batch) {
   if (role.is_dispatch) {
-    if (dispatched_ns_.size() >= kMostKnown) dispatched_ns_.clear();
-    if (follows_dispatches_) dispatched_ns_[track] = time.start_ns;
+    if (follows_dispatches_) AddDispatch(track, time.start_ns, batch);
     return;
   }
-  if (!role.run_stat && HasQueuedNothing(role.program, track, time)) return;
+  if (!role.run_stat && HasQueuedNothing(role.program, track, time)) {
+    if (left_out_.size() == kMostLeftOut) left_out_.pop_front();
+    left_out_.push_back({role.program, track, time});
+    return;
+  }
   const std::uint64_t run =
       role.run_stat ? annotation.stats[*role.run_stat].bits : 0;
   wire::XlaSpan* call = nullptr;

@@ -2,6 +2,7 @@
 #define TFPROF_TRACE_READ_RECORDS_XLA_SPANS_H_
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -30,15 +31,24 @@ class XlaSpans {
 
   void Add(const Role& role, const Annotation& annotation, std::uint64_t track,
            Span time, wire::Batch& batch);
-  // A count of calls needs this. Events must then all come in one order: a
-  // ring has them by their ends, and a profiler's file by their starts.
+  // A count of calls needs this. It is for a ring, which has events by their
+  // ends, except that a chunk can be read ahead of an earlier one.
   void LeaveOutTracedCalls() { follows_dispatches_ = true; }
   // Must follow each batch.
   void Clear() { runs_.clear(); }
 
  private:
   static constexpr std::size_t kMostKnown = 4096;
+  static constexpr std::size_t kMostLeftOut = 64;
 
+  struct Call {
+    std::string program;
+    std::uint64_t track;
+    Span time;
+  };
+
+  void AddDispatch(std::uint64_t track, std::int64_t start_ns,
+                   wire::Batch& batch);
   bool HasQueuedNothing(const std::string& program, std::uint64_t track,
                         Span call);
 
@@ -47,6 +57,8 @@ class XlaSpans {
   absl::flat_hash_map<std::uint64_t, std::int64_t> dispatched_ns_;
   // The programs that have had a dispatch in a call.
   absl::flat_hash_set<std::string> dispatched_programs_;
+  // The latest calls without a dispatch, which may still come.
+  std::deque<Call> left_out_;
   absl::flat_hash_map<std::uint64_t, wire::XlaSpan*> runs_;
 };
 
