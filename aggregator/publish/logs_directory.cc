@@ -1,6 +1,7 @@
 #include "aggregator/publish/logs_directory.h"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -40,7 +41,8 @@ int Move(const Path& from, const Path& to, const Path& logdir) {
   for (const JobPlace& place : PlacesToCreateIn(logdir)) {
     if (error != EXDEV) break;
     if (access(place.folder.c_str(), W_OK) != 0) continue;
-    const Path copy = place.folder / absl::StrCat(".tfprof-copy-", gettid());
+    const Path copy =
+        place.folder / absl::StrCat(".tfprof-copy-", syscall(SYS_gettid));
     std::error_code failure;
     fs::copy(from, copy, failure);
     InheritGroup(copy, to.parent_path());

@@ -136,7 +136,8 @@ StoredRun Runs::Latest(
         "taking the latest of ", Count(paths_.size(), "run"), ", ", run.label,
         logs_->is_imported() ? ". To choose another run, name a folder that "
                                "holds only its traces."
-                             : ". To choose another run, name its folder."));
+                             : ". To choose another run, name its folder, "
+                               "after unpacking it if it is in a tarball."));
   }
   return run;
 }
