@@ -10,6 +10,7 @@ import pytest
 from tests.support import cluster as clusters
 from tests.support import jobs, processes, profiles, stand_in, viewer
 from tests.support.paths import AGENT, PLAIN_LOOP, STEPPER
+from tests.support.tiers import long
 
 
 @pytest.mark.parametrize("first", [1, 10])
@@ -222,7 +223,9 @@ COMPILED = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("framework", COMPILED)
+@pytest.mark.parametrize(
+    "framework", [long(name) if name == "tensorflow" else name for name in COMPILED]
+)
 def test_a_step_function_can_still_be_compiled(tmp_path, framework):
     function = "def step(x):\n    if x > 0:\n        x = x + 1\n    return x"
     (tmp_path / "train.py").write_text(f"import {framework}\n{function}\n{COMPILED[framework]}")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import processes, profiles
 from tests.support.paths import AGENT, PLAIN_LOOP, ROOT, STEPPER, TFPROF
+from tests.support.tiers import long
 
 PATH = f"{AGENT.parent}:{ROOT}/.venv/bin:/usr/bin:/bin"
 MPI4PY_JOB = """
@@ -50,7 +51,7 @@ def test_in_a_conda_environment(own_cluster, conda_python, tmp_path):
     assert "ok    PyTorch     2.3.1" in (tmp_path / "job.log").read_text()
 
 
-@pytest.mark.parametrize("name", ["profile", "torchrun", "mpi"])
+@pytest.mark.parametrize("name", ["profile", long("torchrun"), "mpi"])
 def test_four_ranks_are_profiled_and_packed(own_cluster, tmp_path, name):
     (tmp_path / "train.py").write_text(MPI4PY_JOB if name == "mpi" else PLAIN_LOOP[1].read_text())
     options = ["--ntasks-per-node=2"] if name == "mpi" else []

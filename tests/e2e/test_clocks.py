@@ -7,12 +7,13 @@ import pytest
 from tests.support import processes, profiles
 from tests.support.cluster import MONOTONIC_STEP_SECONDS
 from tests.support.paths import AGENT, BUILD, KERAS_JOB, STEPPER
+from tests.support.tiers import long
 
 STEP_NS = MONOTONIC_STEP_SECONDS * 10**9
 
 each_method = pytest.mark.parametrize(
     ("config", "method"),
-    [("mpirun: mpirun.openmpi", "mpi"), ("mpirun: mpirun.mpich", "mpi"), ("clock: zmq", "zmq")],
+    [("mpirun: mpirun.openmpi", "mpi"), long("mpirun: mpirun.mpich", "mpi"), ("clock: zmq", "zmq")],
     ids=["openmpi", "mpich", "zmq"],
 )
 

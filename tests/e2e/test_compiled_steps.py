@@ -13,10 +13,10 @@ pytestmark = pytest.mark.slow
     ("style", "config", "found_by"),
     [
         ("own_optimizer", "", "optimizer"),
-        ("own_optimizer_now_and_then", "", "optimizer"),
-        ("two_optimizers", "", "optimizer"),
+        long("own_optimizer_now_and_then", "", "optimizer"),
+        long("two_optimizers", "", "optimizer"),
         ("mark_in_the_graph", "", "tfprof.step"),
-        ("mark_between_breaks", "", "tfprof.step"),
+        long("mark_between_breaks", "", "tfprof.step"),
         ("inlined_function", "step_function: __main__:update", "step_function __main__:update"),
     ],
 )

@@ -136,6 +136,7 @@ def test_the_aggregator_is_killed_again_and_again(job):
     assert abs(clock["monotonic_offset_ns"] - 1000 * 10**9) <= clock["error_bound_ns"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", [long("stopped"), "cut-off"])
 def test_the_aggregator_is_out_of_reach_for_30_seconds(job, fault):
     with job.running("--gates", 10, 50, "--pause=0.02"):

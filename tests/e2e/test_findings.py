@@ -32,6 +32,7 @@ RETRACING = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize("framework", RETRACING)
 def test_a_new_shape_shows_as_compilation_in_its_step(tmp_path, framework):

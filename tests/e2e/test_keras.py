@@ -59,6 +59,7 @@ def test_steps_per_execution_widens_the_window_and_keeps_its_steps(tmp_path):
     assert "4 steps per execution" in result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("length", [long([]), ["--unknown-length"]], ids=["known", "unknown"])
 def test_an_epochs_short_last_execution_counts_only_its_steps(tmp_path, length):
     config = "steps: 9-14\nhost_tracer_level: 3"
@@ -69,6 +70,7 @@ def test_an_epochs_short_last_execution_counts_only_its_steps(tmp_path, length):
     assert sum(e.name.endswith("SoftmaxCrossEntropyWithLogits") for e in run.events) == 6
 
 
+@pytest.mark.long
 def test_steps_count_on_across_epochs_and_fits_without_validation(tmp_path):
     options = ["--batches=4", "--epochs=2", "--fits=2", "--validate"]
     result = profile(tmp_path, *options, config="steps: 1-2, 3-10, 15-20, 500-520")
@@ -85,6 +87,7 @@ def test_steps_count_on_across_epochs_and_fits_without_validation(tmp_path):
     assert "no profile of steps 500-520: the job ran only 16 steps" in result.stderr
 
 
+@pytest.mark.long
 def test_a_script_that_raises_keeps_its_status_and_its_finished_steps(tmp_path):
     result = profile(tmp_path, "--raise-at=15", status=1)
     assert "the script's own error" in result.stderr
@@ -139,6 +142,7 @@ model.fit(numpy.ones((5, 1)), numpy.ones(5), batch_size=1, callbacks=[Flood()], 
     assert "Raise `buffer`" in result.stderr
 
 
+@pytest.mark.long
 # Collectives end on other threads than they start on, which crashes 2.21 unless it is repaired.
 @pytest.mark.parametrize(
     ("older", "path"),

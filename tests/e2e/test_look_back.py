@@ -88,6 +88,7 @@ def test_the_last_steps_come_on_request_and_nothing_is_sent_before(tmp_path):
     assert len(profiles.run_folders(job.logs)) == 4
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_warm_up_and_epochs_set_nothing_off_and_triggers_pause(tmp_path):
     config = WATCHFUL.replace("1s", "1h")
@@ -129,6 +130,7 @@ def test_a_look_back_during_another_window_says_where_the_later_steps_are(tmp_pa
     assert f"failed after step {step - 1}." in job.log
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_pauses_that_come_again_do_not_hide_a_longer_one(tmp_path):
     with live.running(tmp_path, "look_back: 5\nslow_step: off\nhang_timeout: 3s") as job:

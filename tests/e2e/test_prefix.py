@@ -18,6 +18,7 @@ def prefix():
         yield (home / "first").rename(home / "moved here")
 
 
+@pytest.mark.long
 def test_a_moved_prefix_profiles_the_main_job(own_cluster, prefix):
     installed.assert_main_job_works(own_cluster, prefix.parent, prefix)
 

@@ -55,7 +55,9 @@ BENCHMARKS = {
 
 
 @pytest.mark.usefixtures("cluster")
-@pytest.mark.parametrize("name", ["scale", *(long(name) for name in BENCHMARKS if name != "scale")])
+@pytest.mark.parametrize(
+    "name", ["large_job", *(long(name) for name in BENCHMARKS if name != "large_job")]
+)
 def test_a_benchmark_runs(name):
     options, expected = BENCHMARKS[name]
     output = processes.run([sys.executable, "-m", f"bench.{name}", *options.split()], ROOT).stdout

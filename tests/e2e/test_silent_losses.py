@@ -8,6 +8,7 @@ import pytest
 from tests.support import faults, live, processes, profiles
 from tests.support.faults import ALL_STEPS, RANKS, assert_unharmed
 from tests.support.paths import AGENT, STEPPER, TFPROF
+from tests.support.tiers import long
 
 
 def test_slow_flushes_are_no_stuck_aggregator(job):
@@ -40,7 +41,7 @@ def test_a_job_that_is_cancelled_while_it_publishes_names_recover(tmp_path, comm
     assert profiles.only_run(tmp_path / "logs").step_numbers() == list(range(10, 21))
 
 
-@pytest.mark.parametrize("aggregators", [1, 2])
+@pytest.mark.parametrize("aggregators", [long(1), 2])
 def test_capture_stops_and_leaves_room_on_the_disk(job, aggregators):
     config = f"steps: 1-60\naggregators: {aggregators}"
     with job.running("--events=6000", "--gates", 2, config=config):

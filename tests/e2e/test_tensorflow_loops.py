@@ -41,6 +41,7 @@ def test_each_style_of_loop_has_its_steps_and_no_others(tmp_path, env):
         )
 
 
+@pytest.mark.long
 def test_a_window_from_the_first_step_has_the_tracing_and_changes_no_result(tmp_path):
     command = [*TENSORFLOW_LOOPS, "method", "eager"]
     jobs.profile(tmp_path, command, "steps: 1-8")
@@ -57,8 +58,8 @@ def test_a_window_from_the_first_step_has_the_tracing_and_changes_no_result(tmp_
     ("package", "backend", "op"),
     [
         ("keras", "tensorflow", "MatMul"),
-        ("tf_keras", "tensorflow", "MatMul"),
-        ("keras", "torch", "aten.mm"),
+        long("tf_keras", "tensorflow", "MatMul"),
+        long("keras", "torch", "aten.mm"),
         ("keras", "jax", "fusion"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import jobs, processes, profiles, stand_in, torch_checks, viewer
 from tests.support.paths import AGENT, TORCH_JOB
+from tests.support.tiers import long
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +70,7 @@ def test_a_step_is_one_round_of_the_optimizers(tmp_path, optimizers):
     assert (jobs.result_of(tmp_path)["skipped"] > 0) == (optimizers == "scaled")
 
 
-@pytest.mark.parametrize(("what", "first"), [("model", 10), ("step", 1)])
+@pytest.mark.parametrize(("what", "first"), [long("model", 10), ("step", 1)])
 def test_torch_compile_makes_the_same_graphs(tmp_path, job, what, first):
     command = [*job, f"--compile={what}"]
     plain = jobs.unprofiled_result(tmp_path, command)
@@ -83,7 +84,7 @@ def test_torch_compile_makes_the_same_graphs(tmp_path, job, what, first):
     assert viewer.host_ops(run.files)["CompiledFunctionBackward"] == 21 - first
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", long("spawn")])
 def test_children_that_start_in_mid_window_are_no_ranks(tmp_path, start):
     result = jobs.profile(
         tmp_path, [*TORCH_JOB, f"--workers={start}", "--steps=14"], "steps: 10-14"
@@ -151,6 +152,7 @@ def test_torchrun_across_nodes_gives_the_trainers_as_ranks(own_cluster, tmp_path
     assert all(len(viewer.overview([file]).steps) == 11 for file in run.files)
 
 
+@pytest.mark.long
 def test_ranks_that_the_script_spawns_and_the_ranks_key(tmp_path):
     result = jobs.profile(
         tmp_path, [*TORCH_JOB, "--spawn=3"], "ranks: 0, 2\nsteps: 1-5", {"GLOO_SOCKET_IFNAME": "lo"}

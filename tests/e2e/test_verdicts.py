@@ -3,19 +3,20 @@
 import pytest
 
 from tests.support import verdicts
+from tests.support.tiers import long
 
 # A busy machine stretches the script's own clock too, but unevenly.
 WIDE = verdicts.Margins(step=0.5, phase=0.5, python=1.0, other_findings=True)
 SAMPLES = [
-    "torch_critic_nested",
-    "torch_state_dict_resume",
+    long("torch_critic_nested"),
+    long("torch_state_dict_resume"),
     "torch_slow_rank",
     "lightning_costly_validation",
     "huggingface_resumed",
     "accelerate_save_state",
-    "deepspeed_zero2_accumulation",
-    "tensorflow_checkpoint_manager",
-    "keras_torch_pydataset",
+    long("deepspeed_zero2_accumulation"),
+    long("tensorflow_checkpoint_manager"),
+    long("keras_torch_pydataset"),
     "jax_linen_logs_sometimes",
     "jax_multisteps",
 ]
