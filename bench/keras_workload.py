@@ -76,7 +76,9 @@ def measure_tfprof(window_end: float) -> dict[str, float]:
             raise TimeoutError("no run was published")
         time.sleep(0.01)
     publish_seconds = time.perf_counter() - window_end
-    parts = [json.loads(file.read_text())["ranks"][0] for file in Path("logs").rglob("summary.json")]
+    parts = [
+        json.loads(file.read_text())["ranks"][0] for file in Path("logs").rglob("summary.json")
+    ]
     worker = child_named(os.getppid(), "prof-worker")
     return {
         "publish_seconds": publish_seconds,
