@@ -61,7 +61,7 @@ def test_a_look_back_numbers_the_steps_of_a_queue_that_is_never_empty(tmp_path):
 def test_a_slow_step_is_in_its_look_back_although_the_script_waits_much_later(tmp_path):
     script = FULL_QUEUE.replace("100 if number == 255", "1000 if number == 100")
     (tmp_path / "train.py").write_text(script.partition("raise")[0] + "w.block_until_ready()")
-    config = "steps: none\nlook_back: 10\nslow_step: 100"
+    config = "steps: none\nlook_back: 10"
     jobs.profile(tmp_path, [sys.executable, "train.py"], config)
     run = profiles.only_run(tmp_path / "logs")
     lengths = [step.end_ns - step.start_ns for step in run.steps_of(0)]
