@@ -191,7 +191,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
 
 std::string ConfigFile(const CommandLine& command_line,
                        const Environment& environment) {
-  const std::string named =
+  std::string named =
       command_line.config_file.value_or(environment.Get("TFPROF_CONFIG"));
   if (!named.empty()) return named;
   return !Exists("tfprof.yaml") && Exists("tfprof.yml") ? "tfprof.yml"
