@@ -31,7 +31,7 @@ def test_a_rank_dies(job, rank, how, status, cause):
     books = job.books()
     books.assert_whole(job.folder)
     assert books.steps == {each: ALL_STEPS[: 30 if each == rank else 60] for each in RANKS}
-    for text in (f"rank {rank}: the profile ends after 30 steps", f"of rank {rank} {cause}"):
+    for text in (f"rank {rank}: the profile ends after 30 steps", f"of task {rank} {cause}"):
         assert text in books.text
         assert text in job.log
     assert viewer.overview(books.runs[0].files).host_count == 2

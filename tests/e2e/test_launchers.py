@@ -57,7 +57,13 @@ def test_two_mpiruns_without_slurm_share_a_logs_directory(tmp_path, mpirun):
         processes.started(command("1-5"), tmp_path) as first,
         processes.started(command("10-20"), tmp_path) as second,
     ):
-        processes.wait_until(lambda: len(profiles.run_folders(tmp_path / "logs")) == 2, "runs")
+
+        def both_have_published():
+            for job in (first, second):
+                assert job.poll() is None, job.communicate()
+            return len(profiles.run_folders(tmp_path / "logs")) == 2
+
+        processes.wait_until(both_have_published, "runs")
         (tmp_path / "go").touch()
         processes.finish(first)
         processes.finish(second)

@@ -23,7 +23,8 @@ SAMPLES = [
 
 
 def test_each_script_declares_what_it_expects():
-    assert set(SAMPLES) <= {verdicts.load(name).name for name in verdicts.names()}
+    sampled = {each if isinstance(each, str) else each.values[0] for each in SAMPLES}
+    assert sampled <= {verdicts.load(name).name for name in verdicts.names()}
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 
@@ -45,18 +46,35 @@ def environment(**extra):
 
 
 @contextmanager
+def _open_mpi_folder(command):
+    """Gives the setting for a folder of this mpirun's own, if the command is one.
+
+    Each mpirun removes the folder that they otherwise share when it finds it empty, and another
+    one that has just made it then fails.
+    """
+    if os.path.basename(command[0]).startswith("mpirun"):
+        with tempfile.TemporaryDirectory(prefix="ompi-", ignore_cleanup_errors=True) as folder:
+            yield {"OMPI_MCA_orte_tmpdir_base": folder}
+    else:
+        yield {}
+
+
+@contextmanager
 def started(command, cwd, env=None, **options):
     """A process in a group of its own, which is killed at the end."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(
-        [str(word) for word in command],
-        cwd=cwd,
-        env=environment(**(env or {})),
-        text=True,
-        errors="replace",
-        start_new_session=True,
-        **{**streams, **options},
-    ) as process:
+    with (
+        _open_mpi_folder(command) as own_folder,
+        subprocess.Popen(
+            [str(word) for word in command],
+            cwd=cwd,
+            env=environment(**own_folder, **(env or {})),
+            text=True,
+            errors="replace",
+            start_new_session=True,
+            **{**streams, **options},
+        ) as process,
+    ):
         try:
             yield process
         finally:
