@@ -36,6 +36,17 @@ def with_nvml():
     return {**env, "LD_LIBRARY_PATH": f"{env['LD_LIBRARY_PATH']}:{stand_in.FOLDER / 'nvml'}"}
 
 
+def with_frameworks_on_cpu(folder):
+    """PyTorch starts any driver that it finds, but can use only a real one."""
+    (folder / "site").mkdir()
+    (folder / "site" / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "if any(word.endswith('train.py') for word in sys.orig_argv):\n"
+        "    os.environ['CUDA_VISIBLE_DEVICES'] = ''\n"
+    )
+    return {**stand_in.environment(), "PYTHONPATH": folder / "site"}
+
+
 def rows_of_costs(report):
     return dict(re.findall(r"^ {6}(\S.*?) +[\d.]+ ms +2 .*\) *(.*)$", report, re.MULTILINE))
 
@@ -78,7 +89,9 @@ def test_it_passes_where_capture_works(bundle, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["jax", long("torch"), long("tensorflow")])
 def test_it_checks_a_frameworks_flops(bundle, tmp_path, name):
-    report = check(bundle, tmp_path, stand_in.environment(), 0, name, "--only=flops").stdout
+    report = check(
+        bundle, tmp_path, with_frameworks_on_cpu(tmp_path), 0, name, "--only=flops"
+    ).stdout
     assert re.search(r"PASS  a step has \S+ FLOPs; its products have 1.0895e\+09", report)
     assert f"SKIP  the share of the peak: this {name} sees no GPU" in report
 
@@ -86,7 +99,7 @@ def test_it_checks_a_frameworks_flops(bundle, tmp_path, name):
 @pytest.mark.parametrize("name", [long("jax"), long("torch"), long("tensorflow")])
 def test_it_sets_tfprof_against_a_frameworks_own_profiler(bundle, tmp_path, name):
     options = (name, "--only", "defaults", "cost")
-    report = check(bundle, tmp_path, stand_in.environment(), 0, *options).stdout
+    report = check(bundle, tmp_path, with_frameworks_on_cpu(tmp_path), 0, *options).stdout
     assert re.search(rf"PASS  {name} \S+: 3 windows have", report)
     assert rows_of_costs(report.partition(f"{name}: cost")[2]).keys() == {
         "tfprof",

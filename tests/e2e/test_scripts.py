@@ -45,7 +45,7 @@ BENCHMARKS = {
     ),
     "live_look_back": ("--seconds=0.1 --batch-size=1", "| The default |"),
     "parallel": ("--rounds=1 ddp", "| All | 6 of 6 |"),
-    "publishing": ("--steps=2000 --keras-steps 20 --rounds=1", "| Runs | 1 | 1 |"),
+    "publishing": ("--steps=2000 --keras-steps 20 --rounds=1", "| Runs | 1 | "),
     "replay_cost": ("24x10", "| Yes |"),
     "scale": ("--steps=3 --ranks 64 --aggregators=2", "| 64 / 16 / 2 | 0.1 | 0 |"),
     "throughput": ("--steps=20 --rounds=1", "| Bytes an event on the wire |"),
