@@ -293,7 +293,8 @@ std::optional<Ancestor> FindLoneShell(const Environment& environment,
     if (line.starts_with("slurmstepd") && absl::StrContains(line, ".batch"))
       return Ancestor{ancestor.arguments, environment};
     if (step_in(ancestor.environment) == step_in(environment) &&
-        (ancestor.IsInteractive() || absl::StrContains(line, "/slurm_script")))
+        (ancestor.IsInteractive() || absl::StrContains(line, "/slurm_script") ||
+         absl::StrContains(line, "-m ipykernel")))
       return std::move(ancestor);
   }
   return std::nullopt;

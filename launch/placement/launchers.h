@@ -38,9 +38,9 @@ struct Launcher {
 // A launcher precedes those that it can run under.
 std::span<const Launcher> Launchers();
 
-// The interactive shell or batch script from which this process has inherited
-// the variables of a Slurm step. The step's other tasks do not run its
-// commands.
+// The interactive shell, notebook or batch script from which this process has
+// inherited the variables of a Slurm step. The step's other tasks do not run
+// its commands.
 std::optional<Ancestor> FindLoneShell(const Environment& environment,
                                       const AncestorReader& ancestors);
 

@@ -275,6 +275,16 @@ TEST(Placement, ABatchScriptOrInteractiveShellIsAlone) {
   EXPECT_NE(Find({}).job, Find({}).job);
 }
 
+TEST(Placement, ANotebookIsAloneInItsStep) {
+  const std::string step =
+      "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4";
+  const auto under = [&](const char* command) {
+    return Place(Of(step, {{Words(command), Environment(Words(step))}}));
+  };
+  EXPECT_EQ(under("python -m ipykernel_launcher -f kernel.json"), "0 of 1");
+  EXPECT_EQ(under("python launch.py"), "0 of 4");
+}
+
 TEST(Placement, AnMpirunComesBeforeSlurm) {
   const Placement open_mpi = Find(
       {"SLURM_STEP_ID=0", "OMPI_COMM_WORLD_RANK=3", "OMPI_COMM_WORLD_SIZE=4",
