@@ -69,13 +69,19 @@ def train(stopwatch: Stopwatch, steps: int) -> None:
 
 def measure_tfprof(window_end: float) -> dict[str, float]:
     """Waits for the run, so that the peaks include publishing it."""
-    while not any(Path("logs/plugins").rglob("summary.json")) or any(
-        Path().glob(".tfprof-*/window-*")
-    ):
-        if time.perf_counter() - window_end > PUBLISH_DEADLINE_SECONDS:
+    runs, publish_seconds = 0, 0.0
+    # The journals are removed after the last run is there, which a busy disk can draw out.
+    while True:
+        has_journals = any(Path().glob(".tfprof-*/window-*"))
+        found = len(list(Path("logs/plugins").rglob("summary.json")))
+        seconds = time.perf_counter() - window_end
+        if found > runs:
+            runs, publish_seconds = found, seconds
+        if runs > 0 and not has_journals:
+            break
+        if seconds > PUBLISH_DEADLINE_SECONDS:
             raise TimeoutError("no run was published")
         time.sleep(0.01)
-    publish_seconds = time.perf_counter() - window_end
     parts = [
         json.loads(file.read_text())["ranks"][0] for file in Path("logs").rglob("summary.json")
     ]

@@ -325,7 +325,7 @@ void WindowPipeline::StartPublishing() {
     request_.job_start_unix_ns = store_.settings().start().wall_ns();
   request_.max_file_bytes = MaxFileBytes();
   request_.max_bytes = budget_.BytesUnderCap();
-  std::shared_ptr<HeadStart> head_start = std::move(head_start_);
+  std::unique_ptr<HeadStart> head_start = std::move(head_start_);
   if (leaves_room_ && !budget_.DiskAllows(queued_.front().state.output_bytes()))
     return FinishPublishing(
         absl::ResourceExhaustedError(budget_.DescribeDisk()));
@@ -335,11 +335,14 @@ void WindowPipeline::StartPublishing() {
                       !store_.is_closed() && !job.has_failure() &&
                       !job.finished(job.parent()) && queued_.size() <= 2;
   result_ = std::async(
-      std::launch::async, [this, yields, head_start, request = request_] {
+      std::launch::async,
+      // The head start is an argument so that it ends on this thread. Its end
+      // waits for a thread that may hardly run, which the loop must not do.
+      [this, yields, request = request_](std::unique_ptr<HeadStart> begun) {
         if (yields) YieldToTraining();
-        return Publish(request, progress_,
-                       head_start ? head_start->Take() : nullptr);
-      });
+        return Publish(request, progress_, begun ? begun->Take() : nullptr);
+      },
+      std::move(head_start));
 }
 
 void WindowPipeline::FinishPublishing(
