@@ -13,6 +13,8 @@ inline constexpr std::size_t kMaxGraphBytes = std::size_t{32} << 20;
 inline constexpr const char* kGraphPlane = "tfprof:graph";
 // Each stat of this plane is a RankOutline.
 inline constexpr const char* kOutlinePlane = "tfprof:outline";
+// The warning that starts like this is the verdict for XProf's overview.
+inline constexpr const char* kVerdictStart = "<b>tfprof's verdict";
 
 }  // namespace tfprof::wire
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/model/xla_pairing.h"
+
 namespace tfprof::agent {
 namespace {
 
@@ -10,10 +12,10 @@ namespace {
 // with room to spare.
 constexpr Millis kLongestNotice(5000);
 constexpr std::size_t kMaxThreads = 4096;
-// XLA queues up to 32 programs, so the steps whose work is done can be that far
-// back. After a loss of events, only a call that found the queue empty tells
+// The steps whose work is done can be as far back as XLA's queue is long.
+// After a loss of events, only a call that found the queue empty tells
 // whose work is whose.
-constexpr std::uint64_t kStepsForXlasQueue = 64;
+constexpr std::uint64_t kStepsForXlasQueue = 2 * trace::kMostQueuedXlaRuns;
 
 }  // namespace
 

@@ -6,11 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "trace/model/xla_pairing.h"
+
 namespace tfprof::agent {
 namespace {
 
 // JAX dispatches so many steps before it waits for the first.
-constexpr std::size_t kQueuedSteps = 32;
+constexpr std::size_t kQueuedSteps = trace::kMostQueuedXlaRuns;
 constexpr std::size_t kBlock = 2 * kQueuedSteps;
 constexpr std::size_t kKeptSteps = 3 * kBlock;
 // Caches, allocators and autotuners settle within these.

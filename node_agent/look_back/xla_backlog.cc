@@ -20,10 +20,6 @@ constexpr std::ptrdiff_t kMostUnfinishedRuns = 4;
 constexpr std::size_t kMostWaitsKept = 64;
 constexpr int kMostSpansInBatch = 4096;
 
-Span PlausibleSpanOf(const wire::XlaSpan& span) {
-  return {PlausibleWallNs(span.start_ns()), PlausibleWallNs(span.end_ns())};
-}
-
 }  // namespace
 
 void XlaBacklog::Add(const wire::Batch& batch) {
@@ -33,12 +29,12 @@ void XlaBacklog::Add(const wire::Batch& batch) {
     return;
   }
   for (const wire::XlaSpan& call : batch.xla_calls()) {
-    calls_[call.program()].push_back(PlausibleSpanOf(call));
+    calls_[call.program()].push_back(trace::SpanOf(call));
     latest_ns_ = std::max(latest_ns_, PlausibleWallNs(call.end_ns()));
   }
   for (const wire::XlaSpan& part : batch.xla_runs()) {
     Run& run = runs_[part.run()];
-    run.time.Widen(PlausibleSpanOf(part));
+    run.time.Widen(trace::SpanOf(part));
     if (!part.program().empty()) run.program = part.program();
     latest_ns_ = std::max(latest_ns_, run.time.end_ns);
   }

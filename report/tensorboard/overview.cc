@@ -15,6 +15,7 @@
 #include "analysis/wording/wording.h"
 #include "base/status_macros.h"
 #include "base/text/text.h"
+#include "proto/own_planes.h"
 #include "proto/xspace.pb.h"
 #include "report/text/text_report.h"
 #include "trace/write/xspace/overview_steps.h"
@@ -220,9 +221,8 @@ std::string EncodedVerdict(const summary::Summary& summary) {
   const std::string reading = HowToReadXProf(summary);
   // XProf has no place for a text but a box that it heads "Warning".
   if (summary.findings().empty() && reading.empty()) return "";
-  // The reader of XSpace files knows the verdict by how it starts. It is one
-  // warning, as XProf shuffles several.
-  std::string html = "<b>tfprof's verdict on the whole job</b>";
+  // It is one warning, as XProf shuffles several.
+  std::string html = absl::StrCat(wire::kVerdictStart, " on the whole job</b>");
   // The box is small, so the findings come ahead of the step's parts.
   const std::vector<std::string> answer = ShortAnswer(summary);
   for (const std::string& line : answer | std::views::drop(1))

@@ -10,12 +10,19 @@
 #include <span>
 #include <vector>
 
+#include "proto/batch.pb.h"
+#include "trace/model/plausible.h"
 #include "trace/model/span.h"
 
 namespace tfprof::trace {
 
-// XLA queues 32 runs, and one more call can be waiting for room.
-inline constexpr std::size_t kMostOpenXlaCalls = 33;
+inline constexpr std::size_t kMostQueuedXlaRuns = 32;
+// One more call can be waiting for room in the queue.
+inline constexpr std::size_t kMostOpenXlaCalls = kMostQueuedXlaRuns + 1;
+
+inline Span SpanOf(const wire::XlaSpan& span) {
+  return {PlausibleWallNs(span.start_ns()), PlausibleWallNs(span.end_ns())};
+}
 
 struct PairedRun {
   std::size_t call;

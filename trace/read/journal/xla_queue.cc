@@ -12,10 +12,6 @@
 namespace tfprof::trace {
 namespace {
 
-Span SpanOf(const wire::XlaSpan& span) {
-  return {PlausibleWallNs(span.start_ns()), PlausibleWallNs(span.end_ns())};
-}
-
 // From the end, each run has the latest call that can be its own.
 std::vector<PairedRun> PairFromTheEnd(const std::vector<Span>& calls,
                                       std::vector<Span> runs) {

@@ -121,7 +121,7 @@ absl::StatusOr<SpaceFile> SpaceFile::Open(const Path& path) {
                 cursor.HasContent(xspace::Space::kErrorsFieldNumber)) &&
                space.warnings_.size() < kMaxWarnings) {
       // tfprof's verdict for XProf's overview is no fault of the run.
-      if (!absl::StartsWith(cursor.ReadContent(), "<b>tfprof"))
+      if (!absl::StartsWith(cursor.ReadContent(), wire::kVerdictStart))
         space.warnings_.push_back(ValidUtf8(cursor.ReadContent()));
     } else if (cursor.HasContent(xspace::Space::kHostnamesFieldNumber) &&
                cursor.field().value > 0) {
