@@ -13,6 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "analysis/causes/cause_digester.h"
 #include "analysis/causes/clock_digester.h"
+#include "analysis/causes/main_thread_digester.h"
 #include "analysis/digest/activity.h"
 #include "analysis/digest/dependency_finder.h"
 #include "analysis/digest/open_xla_ops.h"
@@ -103,6 +104,7 @@ class RankDigester {
       added.set_count(std::max(step.count, 1U));
       added.set_start_ns(step.time.start_ns);
       added.set_end_ns(step.time.end_ns);
+      added.set_steps_since_as_long(step.steps_since_as_long);
       added.mutable_phase_seconds()->Resize(kPhaseCount, 0);
     }
     sweeps_.emplace_back(rank, digest, gpus_.size(), detail.segments);
@@ -290,8 +292,10 @@ absl::StatusOr<digest::HostDigest> DigestHost(trace::HostTrace& host,
     *digest.mutable_ranks()->rbegin()->mutable_causes() =
         std::move(causes).Finish();
   }
+  MainThreadDigester main_threads;
   TFPROF_RETURN_IF_ERROR(host.ReadCounters(
       [&](std::optional<std::uint32_t> number, const Event& event) {
+        if (number) main_threads.Add(*number, event);
         if (event.name != trace::kResidentMemory) return;
         for (digest::RankDigest& rank : *digest.mutable_ranks()) {
           if (rank.rank() == number)
@@ -299,6 +303,8 @@ absl::StatusOr<digest::HostDigest> DigestHost(trace::HostTrace& host,
                       detail, rank);
         }
       }));
+  for (digest::RankDigest& rank : *digest.mutable_ranks())
+    main_threads.Finish(rank);
   return digest;
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/findings/findings.h"
+#include "analysis/findings/pause_cost.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
@@ -27,11 +28,11 @@ void FindAside(const Profile& profile, Phase phase, Findings& findings) {
   double seconds = 0;
   double steps = 0;
   std::size_t times = 0;
+  PauseCost cost(profile);
   for (const auto& [number, step] : profile.steps) {
-    double longest = 0;
-    for (const JobStep::Member& member : step.members)
-      longest =
-          std::max(longest, member.step->phases[phase] * member.step->count);
+    const Step& paused = *step.LongestIn(phase).step;
+    const double longest = paused.phases[phase] * paused.count;
+    cost.Add(paused, longest);
     seconds += longest;
     steps += step.members.front().step->count;
     times += longest > 0 ? 1 : 0;
@@ -49,10 +50,11 @@ void FindAside(const Profile& profile, Phase phase, Findings& findings) {
       "It happened ", times == 1 ? "once" : Count(times, "time"), " in ",
       Count(static_cast<std::uint64_t>(steps), "step"), " and took ",
       DurationText(seconds), times == 1 ? "" : " in all",
-      ". That time is not counted as part of any step.",
-      times == 1
-          ? " If it happens less often in the rest of the job, it costs less."
-          : ""));
+      ". That time is not counted as part of any step."));
+  cost.SpreadIfRare(finding);
+  if (times == 1)
+    finding.mutable_evidence()->append(
+        " If it happens less often in the rest of the job, it costs less.");
   finding.set_advice(words.advice);
   // Both run the model without gradients, and in only some of the steps.
   if (phase == kEvaluation)

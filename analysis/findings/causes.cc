@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/findings/line_blame.h"
+#include "analysis/findings/machine_verdict.h"
 #include "analysis/wording/places.h"
 #include "analysis/wording/wording.h"
 
@@ -42,6 +43,7 @@ bool SetSource(const digest::Place& place, absl::string_view opening,
 
 void AddCauses(const Profile& profile, Findings& findings) {
   for (summary::Finding& finding : findings) {
+    if (BlamesMachine(finding)) continue;
     // No change to the loading would speed up a copy.
     if (finding.phase() == WordsFor(kInput).key &&
         finding.kind() != "pageable_copies")

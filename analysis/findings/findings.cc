@@ -57,7 +57,9 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
     if (may_overlap_gpu && (finding.kind() == "between_steps" ||
                             finding.kind() == "garbage_collection"))
       return true;
-    return finding.seconds_lost_per_step() < kLeastCost * profile.step_seconds;
+    // A rare pause costs little, but explains the window's figures.
+    return !finding.has_once_in_steps() &&
+           finding.seconds_lost_per_step() < kLeastCost * profile.step_seconds;
   });
   FindGrowth(profile, findings);
   AddSources(profile, findings);

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/findings/findings.h"
+#include "analysis/findings/pause_cost.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
@@ -48,17 +49,14 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
   double count = 0;
   std::size_t steps = 0;
   std::optional<JobStep::Member> worst;
-  const auto is_shorter = [&](const JobStep::Member& a,
-                              const JobStep::Member& b) {
-    return a.step->phases[phase] < b.step->phases[phase];
-  };
+  PauseCost cost(profile);
   // Ranks that pause in the same step hold the job up only once.
   for (const auto& [number, step] : profile.steps) {
-    const JobStep::Member& longest =
-        *std::max_element(step.members.begin(), step.members.end(), is_shorter);
+    const JobStep::Member& longest = step.LongestIn(phase);
     const double seconds = longest.step->phases[phase] * longest.step->count;
     count += longest.step->count;
     total += seconds;
+    cost.Add(*longest.step, seconds);
     by_rank[longest.rank] +=
         seconds - (step.members.size() > 1
                        ? step.typical[phase] * longest.step->count
@@ -67,7 +65,8 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
         longest.step->phases[phase] >= kPauseCost * profile.median_step_seconds
             ? 1
             : 0;
-    if (!worst || is_shorter(*worst, longest)) worst = longest;
+    if (!worst || worst->step->phases[phase] < longest.step->phases[phase])
+      worst = longest;
   }
   if (!worst || total / count < kPauseCost * profile.step_seconds) return;
   const Rank* rank = by_rank[worst->rank] >= total / 2 ? worst->rank : nullptr;
@@ -88,6 +87,7 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
       DurationText(worst->step->phases[phase] * worst->step->count),
       ", in step ", worst->step->number, OnRankText(profile, *worst->rank),
       "."));
+  cost.SpreadIfRare(finding);
   finding.set_advice(words.advice);
 }
 
@@ -162,8 +162,13 @@ void FindOutliers(const Profile& profile, Findings& findings) {
   if (profile.steps.size() < kFewestStepsForOutliers) return;
   const std::vector<Outlier> outliers = Outliers(profile, findings);
   double seconds = 0;
-  for (const Outlier& each : outliers)
+  PauseCost cost(profile);
+  for (const Outlier& each : outliers) {
     seconds += each.excess_seconds / static_cast<double>(profile.steps.size());
+    const Step& step =
+        *profile.steps.at(each.number).LongestIn(each.phase).step;
+    cost.Add(step, each.excess_seconds * step.count);
+  }
   if (seconds < kOutlierCost * profile.step_seconds) return;
   const Outlier& worst = *std::max_element(
       outliers.begin(), outliers.end(), [](const auto& a, const auto& b) {
@@ -191,12 +196,13 @@ void FindOutliers(const Profile& profile, Findings& findings) {
                    DurationText(profile.steps.at(worst.number).seconds),
                    ", while a typical step takes ",
                    DurationText(profile.median_step_seconds), "."));
+  cost.SpreadIfRare(finding);
   finding.set_advice(absl::StrCat(
       profile.has_split && worst.phase == kInput
           ? "Unless an epoch starts at that step, the loader's workers are "
-            "falling behind, so add more of them. "
-          : "See what that step does besides training, such as logging. ",
-      "Profile more steps to learn how often it happens."));
+            "falling behind, so add more of them."
+          : "See what that step does besides training, such as logging.",
+      " Profile more steps to learn how often it happens."));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/digest/sample_traits.h"
 #include "analysis/findings/line_blame.h"
+#include "analysis/findings/machine_verdict.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 
@@ -282,7 +283,7 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
 
 void AddSources(const Profile& profile, Findings& findings) {
   for (summary::Finding& finding : findings) {
-    if (!finding.has_source() && !finding.has_throttled_gpu())
+    if (!finding.has_source() && !BlamesMachine(finding))
       AddSource(profile, findings, finding);
   }
 }

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/findings/core_waits.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/lane_excess.h"
 #include "analysis/findings/throttling.h"
@@ -82,8 +83,10 @@ void DropTheHarmless(const WhatIf& what_if, double gain, Suspects& suspects) {
   }
 }
 
-ClockVerdict ClockVerdictOn(const Profile& profile, const LaneExcess& suspect) {
-  if (!suspect.lane->lane->gpu || suspect.phase != kCompute) return {};
+MachineVerdict MachineVerdictOn(const Profile& profile,
+                                const LaneExcess& suspect) {
+  if (!suspect.lane->lane->gpu || suspect.phase != kCompute)
+    return JudgeCoreWait(profile, *suspect.lane->rank, suspect.mean_seconds);
   double seconds = 0;
   for (const StepWork& step : suspect.steps)
     seconds += step.seconds[kComputeWork];
@@ -94,9 +97,9 @@ ClockVerdict ClockVerdictOn(const Profile& profile, const LaneExcess& suspect) {
 }
 
 // Who it is, and the reason that follows "because".
-std::pair<std::string, std::string> NameAndReason(const Profile& profile,
-                                                  const LaneExcess& suspect,
-                                                  const ClockVerdict& verdict) {
+std::pair<std::string, std::string> NameAndReason(
+    const Profile& profile, const LaneExcess& suspect,
+    const MachineVerdict& verdict) {
   if (!verdict.cause.empty()) {
     return {NamesRanks(profile) ? RankText(profile, *suspect.lane->rank)
                                 : "one GPU",
@@ -109,7 +112,8 @@ std::pair<std::string, std::string> NameAndReason(const Profile& profile,
 
 // There is a verdict for each suspect that is described.
 std::string TextOf(const Profile& profile, const Suspects& suspects,
-                   const std::vector<ClockVerdict>& verdicts, bool is_steady) {
+                   const std::vector<MachineVerdict>& verdicts,
+                   bool is_steady) {
   if (suspects.size() == 1) {
     const auto [name, reason] =
         NameAndReason(profile, suspects.front(), verdicts.front());
@@ -148,35 +152,33 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   for (const LaneExcess& each : suspects) ranks.insert(each.lane->rank->number);
   NameRanks(*worst.lane->rank, ranks, finding);
   finding.set_phase(words.key);
-  std::vector<ClockVerdict> verdicts(std::min(suspects.size(), kMostDescribed));
+  std::vector<MachineVerdict> verdicts(
+      std::min(suspects.size(), kMostDescribed));
   for (std::size_t i = 0; i < verdicts.size(); ++i)
-    verdicts[i] = ClockVerdictOn(profile, suspects[i]);
+    verdicts[i] = MachineVerdictOn(profile, suspects[i]);
   finding.set_text(TextOf(profile, suspects, verdicts, is_steady));
-  std::string evidence = absl::StrCat(
+  finding.set_evidence(absl::StrCat(
       Capitalised(worst.Name(profile)), " was slower than the others",
       profile.stages > 1 ? " of its stage" : "", " in ",
       worst.StepsAbove(worst.mean_seconds / 2), " of ",
       Count(worst.steps.size(), "step"), ". It spends ",
       DurationText(worst.work_seconds), " more per step on ", words.text,
-      " than they typically do.");
-  const ClockVerdict& verdict = verdicts.front();
-  evidence += verdict.evidence;
-  if (suspects.size() > 1 && finding.predicted()) {
-    absl::StrAppend(
-        &evidence, " Fixing only this one would save ",
-        DurationText(std::max(what_if.Gain(MakeUsual(what_if, {worst})), 0.0)),
-        " per step.");
-  }
-  if (profile.communication.lacks_members)
-    evidence +=
-        " Ranks that were not recorded may be just as slow, which would limit "
-        "the saving.";
-  finding.set_evidence(evidence);
+      " than they typically do."));
   finding.set_advice(OnlyRank(profile) != nullptr
                          ? "Check whether that GPU gets more work than the "
                            "others, or is slower hardware."
                          : words.advice);
-  verdict.Blame(finding);
+  verdicts.front().AddTo(finding);
+  if (suspects.size() > 1 && finding.predicted()) {
+    absl::StrAppend(
+        finding.mutable_evidence(), " Fixing only this one would save ",
+        DurationText(std::max(what_if.Gain(MakeUsual(what_if, {worst})), 0.0)),
+        " per step.");
+  }
+  if (profile.communication.lacks_members)
+    finding.mutable_evidence()->append(
+        " Ranks that were not recorded may be just as slow, which would limit "
+        "the saving.");
   return finding;
 }
 

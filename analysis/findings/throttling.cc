@@ -133,15 +133,8 @@ std::string FactsText(const GpuClock& clock, const PeerClocks& peers) {
 
 }  // namespace
 
-void ClockVerdict::Blame(summary::Finding& finding) const {
-  if (cause.empty()) return;
-  finding.set_advice(advice);
-  finding.mutable_throttled_gpu()->set_index(clock->gpu());
-  finding.mutable_throttled_gpu()->set_uuid(clock->uuid());
-}
-
-ClockVerdict JudgeClock(const Profile& profile, const SlowCompute& slow) {
-  ClockVerdict verdict;
+MachineVerdict JudgeClock(const Profile& profile, const SlowCompute& slow) {
+  MachineVerdict verdict;
   if (!slow.rank.uses_gpu) return verdict;
   verdict.clock = ClockOf(slow);
   const std::optional<PeerClocks> peers =
@@ -180,20 +173,6 @@ ClockVerdict JudgeClock(const Profile& profile, const SlowCompute& slow) {
         "model, or its clock may be locked.";
   }
   return verdict;
-}
-
-void AddClockOfSlowRank(const Profile& profile, const Rank& slow,
-                        const Rank& usual, summary::Finding& finding) {
-  if (finding.phase() != WordsFor(kCompute).key) return;
-  const auto compute = [](const Step& step) { return step.phases[kCompute]; };
-  const double seconds = slow.MeanOf(compute);
-  const ClockVerdict verdict = JudgeClock(
-      profile, {slow, std::nullopt, seconds, seconds - usual.MeanOf(compute)});
-  finding.mutable_evidence()->append(verdict.evidence);
-  verdict.Blame(finding);
-  if (verdict.cause.empty()) return;
-  absl::StrAppend(finding.mutable_text(), " On rank ", slow.number, ", ",
-                  verdict.cause, ".");
 }
 
 void NameClockedGpus(const summary::Summary& summary, Profile& profile) {

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 
+#include "analysis/findings/machine_verdict.h"
 #include "analysis/job/profile.h"
 #include "proto/summary.pb.h"
 
@@ -21,23 +21,8 @@ struct SlowCompute {
   double excess_seconds;
 };
 
-struct ClockVerdict {
-  // "its GPU 0 (GPU-...) is throttled by heat", if that explains the excess.
-  std::string cause;
-  std::string advice;
-  // Whole sentences, each after a space. Empty for a rank without a GPU.
-  std::string evidence;
-  const digest::GpuClock* clock = nullptr;
-
-  // If there is a cause, this gives the finding the GPU and the advice.
-  void Blame(summary::Finding& finding) const;
-};
-
-ClockVerdict JudgeClock(const Profile& profile, const SlowCompute& slow);
-
-// Adds the verdict to a `slow_rank`, which compares `slow` with `usual`.
-void AddClockOfSlowRank(const Profile& profile, const Rank& slow,
-                        const Rank& usual, summary::Finding& finding);
+// The verdict is empty for a rank without a GPU.
+MachineVerdict JudgeClock(const Profile& profile, const SlowCompute& slow);
 
 // Gives each clock its GPU's UUID, which only the run's summary has.
 void NameClockedGpus(const summary::Summary& summary, Profile& profile);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/findings/core_waits.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/throttling.h"
 #include "analysis/job/statistics.h"
@@ -19,6 +20,8 @@ namespace {
 
 // Two ranks differ greatly by this share of the job's step.
 constexpr double kGreatDifference = 1.0 / 3;
+// Cores differ by less than this in steps that do next to nothing.
+constexpr double kLeastDifferenceSeconds = 0.001;
 
 double OwnSeconds(const Step& step) {
   return step.seconds() - step.phases[kCommunication];
@@ -90,6 +93,21 @@ summary::Finding Describe(const Profile& profile, const Timed& slow,
   return finding;
 }
 
+void AddMachine(const Profile& profile, const Timed& slow, const Timed& usual,
+                summary::Finding& finding) {
+  const auto compute = [](const Step& step) { return step.phases[kCompute]; };
+  const double seconds = slow.rank->MeanOf(compute);
+  const MachineVerdict verdict =
+      slow.rank->uses_gpu && finding.phase() == WordsFor(kCompute).key
+          ? JudgeClock(profile, {*slow.rank, std::nullopt, seconds,
+                                 seconds - usual.rank->MeanOf(compute)})
+          : JudgeCoreWait(profile, *slow.rank, slow.seconds - usual.seconds);
+  verdict.AddTo(finding);
+  if (verdict.cause.empty()) return;
+  absl::StrAppend(finding.mutable_text(), " Rank ", slow.rank->number,
+                  " is slow because ", verdict.cause, ".");
+}
+
 }  // namespace
 
 void FindUnevenRanks(const Profile& profile, Findings& findings) {
@@ -99,7 +117,8 @@ void FindUnevenRanks(const Profile& profile, Findings& findings) {
   }
   std::ranges::stable_sort(timed, {}, &Timed::seconds);
   const Timed& median = timed[(timed.size() - 1) / 2];
-  const double great = kGreatDifference * profile.step_seconds;
+  const double great = std::max(kGreatDifference * profile.step_seconds,
+                                kLeastDifferenceSeconds);
   std::vector<Timed> slow;
   std::set<std::uint32_t> quick;
   for (const Timed& each : timed) {
@@ -115,8 +134,7 @@ void FindUnevenRanks(const Profile& profile, Findings& findings) {
     for (auto each = slow.begin(); each + 1 != slow.end(); ++each)
       others.insert(each->rank->number);
     findings.push_back(Describe(profile, slow.back(), median, true, others));
-    AddClockOfSlowRank(profile, *slow.back().rank, *median.rank,
-                       findings.back());
+    AddMachine(profile, slow.back(), median, findings.back());
   } else if (!quick.empty()) {
     findings.push_back(Describe(profile, median, timed.front(), false, quick));
   }

@@ -27,9 +27,7 @@ void ShareAsides(Profile& profile) {
   std::map<const Rank*, double> usual_communication;
   for (const auto& [number, step] : profile.steps) {
     for (const Phase phase : kAsidePhases) {
-      double longest = 0;
-      for (const JobStep::Member& member : step.members)
-        longest = std::max(longest, member.step->phases[phase]);
+      const double longest = step.LongestIn(phase).step->phases[phase];
       for (const auto [rank, own] : step.members) {
         if (own->phases[phase] >= longest) continue;
         const auto [usual, is_new] = usual_communication.try_emplace(rank);
@@ -67,11 +65,13 @@ Rank& AddRank(const digest::RankDigest& digest, std::int64_t shift_ns,
   rank.hardware = profile.products.Add(digest);
   rank.samples = SamplesOf(digest.samples(), profile.stacks);
   rank.causes = digest.causes();
+  if (digest.has_main_thread()) rank.main_thread = digest.main_thread();
   rank.steps.reserve(digest.steps_size());
   for (const digest::Step& each : digest.steps()) {
     Step& step = rank.steps.emplace_back(
         Step{each.number(),
              each.count(),
+             each.steps_since_as_long(),
              {each.start_ns() + shift_ns, each.end_ns() + shift_ns}});
     std::copy_n(each.phase_seconds().begin(), kPhaseCount, step.phases.begin());
     step.launch_gap_seconds = each.launch_gap_seconds();

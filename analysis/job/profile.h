@@ -33,6 +33,7 @@ inline constexpr std::size_t kFewestStepsToCompare = 2;
 struct Step {
   std::uint64_t number = 0;
   std::uint32_t count = 1;
+  std::uint32_t steps_since_as_long = 0;  // As in a wire::Step.
   trace::Span time;
   PhaseSeconds phases = {};
   // The time in gaps on the GPU that are as short as a launch.
@@ -98,6 +99,7 @@ struct Rank {
   std::vector<Segment> timeline;  // From the first step's start.
   std::map<std::string, MemoryUse> memory;
   digest::Gpu gpu;
+  std::optional<digest::MainThread> main_thread;
   HardwareUse hardware;
   RankSamples samples;
   digest::Causes causes;
@@ -145,6 +147,12 @@ struct JobStep {
     Rank* rank;
     Step* step;
   };
+
+  const Member& LongestIn(Phase phase) const {
+    return *std::ranges::max_element(members, {}, [=](const Member& member) {
+      return member.step->phases[phase];
+    });
+  }
 
   std::vector<Member> members;
   double seconds = 0;         // The slowest rank's.

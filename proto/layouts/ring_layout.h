@@ -211,6 +211,7 @@ struct StepBody {
   std::uint64_t thread_id;
   // The trainer's own number for step `first`, or 0 if it has none.
   std::uint64_t trainer_step = 0;
+  std::uint64_t steps_since_as_long = 0;  // As in a wire::Step.
 };
 
 struct AsideBody {

@@ -111,23 +111,27 @@ std::string SplitText(const summary::Summary& summary) {
       unseen.empty() ? "" : ", but ", unseen, ".", AsidesText(job.breakdown()));
 }
 
-double ShareLostTo(const summary::Finding& finding, double step_seconds) {
+double ShareLostTo(const summary::Finding& finding,
+                   const summary::Analysis& job) {
   const double seconds = finding.seconds_lost_per_step();
   // What is beside the steps adds to their time.
   const bool is_beside = finding.kind() == "evaluation" ||
                          finding.kind() == "checkpoint" ||
                          finding.kind() == "between_steps";
-  const double whole = step_seconds + (is_beside ? seconds : 0);
+  double whole = job.step_seconds() + (is_beside ? seconds : 0);
+  // The window's mean step has more of a rare pause than the job's has.
+  if (finding.has_once_in_steps() && !is_beside)
+    whole = job.median_step_seconds() + seconds;
   return whole > 0 ? seconds / whole : 0;
 }
 
-std::string CostText(const summary::Finding& finding, double step_seconds) {
+std::string CostText(const summary::Finding& finding,
+                     const summary::Analysis& job) {
   if (finding.seconds_lost_per_step() <= 0) return "";
   return absl::StrCat(
       finding.predicted() ? "Fixing this would save " : "This costs ",
       analysis::DurationText(finding.seconds_lost_per_step()), " per step (",
-      analysis::ShareText(ShareLostTo(finding, step_seconds), 1),
-      " of the time).");
+      analysis::ShareText(ShareLostTo(finding, job), 1), " of the time).");
 }
 
 std::vector<std::string> UncheckedSentences(const summary::Summary& summary) {

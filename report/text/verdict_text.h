@@ -18,9 +18,11 @@ double TotalOf(const summary::Breakdown& step);
 std::string SplitText(const summary::Summary& summary);
 
 // The share of the job's time that a finding costs.
-double ShareLostTo(const summary::Finding& finding, double step_seconds);
+double ShareLostTo(const summary::Finding& finding,
+                   const summary::Analysis& job);
 // Empty for a finding that costs no time.
-std::string CostText(const summary::Finding& finding, double step_seconds);
+std::string CostText(const summary::Finding& finding,
+                     const summary::Analysis& job);
 
 // One sentence for each reason why some findings could not be looked for.
 std::vector<std::string> UncheckedSentences(const summary::Summary& summary);

@@ -182,7 +182,7 @@ def test_garbage_collection_and_counters_are_in_the_timeline(tmp_path):
         "traceEvents"
     ]
     counters = Counter(event["name"] for event in shown if event.get("ph") == "C")
-    assert len(counters) == 6
+    assert len(counters) == 8
     assert len(viewer.overview(run.files).steps) == 6
 
 

@@ -307,6 +307,15 @@ TEST(UnevenRanks, AQuickOneIsReportedToo) {
   EXPECT_THAT(UnevenRun({0, 0.5, 1}).summary.findings(), IsEmpty());
 }
 
+TEST(UnevenRanks, StepsOfMicrosecondsAreNotCompared) {
+  RecordedHost host;
+  for (int step = 0; step < 10; ++step) {
+    host.Step(0, step + 1, step * 0.02, (step + 1) * 0.02);
+    host.Step(1, step + 1, step * 0.2, (step + 1) * 0.2);
+  }
+  EXPECT_THAT(AnalyseFiles({host.Bytes()}, true).summary.findings(), IsEmpty());
+}
+
 TEST(LossSlots, WindowsThatCanBeOpenTogetherShareNone) {
   using collector_protocol::kFirstBackgroundWindow;
   using collector_protocol::kFirstLiveWindow;

@@ -122,6 +122,9 @@ struct Event {
 // The name and unit of the counter that the analysis judges memory by.
 inline constexpr const char* kResidentMemory = "resident memory";
 inline constexpr const char* kMegabytes = "MB";
+// These two counters are percentages of the time.
+inline constexpr const char* kMainThreadRuns = "main thread runs";
+inline constexpr const char* kMainThreadWaits = "main thread waits for a core";
 // This total rises with mere turnover, as it lacks the releases of older
 // blocks.
 inline constexpr const char* kNewBlocksAllocator = "torch cpu, new blocks";

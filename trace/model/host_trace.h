@@ -42,6 +42,7 @@ struct Step {
   // When the step held the job up: until the GPU work that it launched was done
   // too, and from the end of the step before.
   Span time = host;
+  std::uint32_t steps_since_as_long = 0;  // As in a wire::Step.
 };
 
 // An evaluation or a checkpoint, in a step's span or between two.

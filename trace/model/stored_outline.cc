@@ -40,6 +40,7 @@ wire::RankOutline ToWire(const RankOutline& rank) {
     wire::RankOutline::Step& added = *stored.add_steps();
     added.set_number(step.number);
     added.set_count(step.count);
+    added.set_steps_since_as_long(step.steps_since_as_long);
     StoreSpans(step, added);
   }
   for (const Aside& aside : rank.asides) {
@@ -64,6 +65,7 @@ RankOutline FromWire(const wire::RankOutline& stored) {
   for (const wire::RankOutline::Step& each : stored.steps()) {
     step.number = std::min<std::uint64_t>(each.number(), INT64_MAX);
     step.count = each.count();
+    step.steps_since_as_long = each.steps_since_as_long();
     ReadSpans(each, step);
     rank.steps.push_back(step);
   }

@@ -10,9 +10,10 @@ RingWriter::RingWriter(ring::View ring, Priority priority)
                                                ? ring::kReservedChunks
                                                : 0)) {}
 
-void RingWriter::WriteClockPair(std::uint32_t window) noexcept {
+std::int64_t RingWriter::WriteClockPair(std::uint32_t window) noexcept {
   const ClockPair now = ReadClockPair();
   TryWrite(window, ring::ClockPairBody{now.wall_ns, now.raw_ns, now.error_ns});
+  return now.wall_ns;
 }
 
 bool RingWriter::NextChunk() noexcept {

@@ -63,7 +63,8 @@ class RingWriter {
   }
 
   // Records how wall time relates to raw time just now.
-  void WriteClockPair(std::uint32_t window) noexcept;
+  // Returns the wall time in that pair.
+  std::int64_t WriteClockPair(std::uint32_t window) noexcept;
 
   ring::Header& header() const { return ring_.header(); }
   ring::LossCounters& losses(std::uint32_t window) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/os/clocks.h"
+#include "collector/core/session/pause_history.h"
 #include "proto/layouts/ring_layout.h"
 
 namespace tfprof::collector {
@@ -20,6 +21,8 @@ class StepCounter {
   // The trainer's own number for the step that is under way, or 0.
   std::uint64_t trainer_step() const { return trainer_step_; }
   void set_trainer_step(std::uint64_t number) { trainer_step_ = number; }
+  // Of the execution that was timed last. See PauseHistory.
+  std::uint64_t steps_since_as_long() const { return steps_since_as_long_; }
   void RestartClock() {
     start_ns_ = RawNs();
     left_out_ns_ = 0;
@@ -45,10 +48,13 @@ class StepCounter {
            static_cast<std::uint64_t>(
                std::max<std::int64_t>(end_ns - start_ns_ - left_out_ns_, 0)),
            static_cast<std::uint32_t>(count), excused_left_ > 0 ? 1U : 0U});
+      // This includes evaluations and checkpoints, as some of them are
+      // recognised only in windows.
+      steps_since_as_long_ = pauses_.Add(count, end_ns - last_end_ns_);
     }
     has_ended_one_ = true;
     excused_left_ = std::max(excused_left_ - 1, 0);
-    start_ns_ = end_ns;
+    start_ns_ = last_end_ns_ = end_ns;
     left_out_ns_ = 0;
   }
   void Add(std::uint64_t count) {
@@ -61,10 +67,13 @@ class StepCounter {
   const std::uint64_t done_by_earlier_processes_ = header_.steps_done;
   std::uint64_t done_ = done_by_earlier_processes_;
   std::int64_t start_ns_ = 0;
+  std::int64_t last_end_ns_ = 0;
   std::int64_t left_out_ns_ = 0;
+  std::uint64_t steps_since_as_long_ = 0;
   std::uint64_t trainer_step_ = 0;
   int excused_left_ = 0;
   bool has_ended_one_ = false;
+  PauseHistory pauses_;
 };
 
 }  // namespace tfprof::collector

@@ -7,10 +7,7 @@ namespace tfprof::collector {
 
 void StepMarks::BeginWindow(std::uint32_t window) {
   // The aggregator's head start takes the first pair for the window's start.
-  const ClockPair now = ReadClockPair();
-  writer_.TryWrite(window,
-                   ring::ClockPairBody{now.wall_ns, now.raw_ns, now.error_ns});
-  window_start_ns_ = now.wall_ns;
+  window_start_ns_ = writer_.WriteClockPair(window);
   step_start_ns_ = 0;
 }
 
@@ -30,7 +27,8 @@ std::optional<ring::StepBody> StepMarks::EndStep(
       std::max(end_ns.value_or(now_ns), std::min(start_ns, now_ns));
   // A window by time opens in the middle of a step, which is then left out.
   if (!is_in_window() || start_ns == 0) return std::nullopt;
-  const ring::StepBody mark = MarkOf(count, start_ns, step_start_ns_);
+  ring::StepBody mark = MarkOf(count, start_ns, step_start_ns_);
+  mark.steps_since_as_long = steps_.steps_since_as_long();
   writer_.Write(window, mark);
   return mark;
 }

@@ -59,6 +59,7 @@ struct Sources {
   explicit Sources(pid_t process)
       : pid(process),
         io(ReadProcFile(pid, "io")),
+        schedule(ReadProcFile(pid, "schedstat")),
         interfaces(ReadProcFile(pid, "net/dev")),
         ports(HostsPorts().Read()) {}
 
@@ -85,6 +86,8 @@ struct Sources {
   pid_t pid;
   // The bytes of read and write calls, which alone show a network file system.
   std::string io;
+  // The main thread's nanoseconds on a core, and in the queue for one.
+  std::string schedule;
   std::string interfaces;
   InfinibandPorts::Totals ports;
 };
@@ -127,6 +130,10 @@ constexpr auto kCounters = std::to_array<Counter>({
     {"InfiniBand waits to send", "ticks/s",
      [](const Sources& in) { return in.ports.wait_ticks; }, 1e9, true, true,
      true},
+    {kMainThreadRuns, "% of the time",
+     [](const Sources& in) { return NumberAt(in.schedule, 0); }, 100},
+    {kMainThreadWaits, "% of the time",
+     [](const Sources& in) { return NumberAt(in.schedule, 1); }, 100},
 });
 
 // Another process's CPU time advances only with the scheduler's tick.

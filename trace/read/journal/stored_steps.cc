@@ -47,7 +47,8 @@ ring::StepBody FromWire(const wire::Step& step) {
           PlausibleWallNs(step.end_ns()),
           step.thread_hash(),
           step.thread_id(),
-          step.trainer_step()};
+          step.trainer_step(),
+          step.steps_since_as_long()};
 }
 
 absl::StatusOr<std::vector<ring::StepBody>> ReadStepsAround(
