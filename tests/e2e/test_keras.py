@@ -77,10 +77,8 @@ def test_steps_count_on_across_epochs_and_fits_without_validation(tmp_path):
     first, second, third = profiles.runs_in(tmp_path / "logs")
     assert (first.step_numbers(), second.step_numbers()) == ([1, 2], list(range(3, 11)))
     assert viewer.overview(second.files).steps == viewer.step_labels(range(3, 11))
-    # Validation shows between the steps, and what follows a fit does not show.
-    steps = second.steps_of(0)
-    calls = [event for event in second.events if event.name == "FunctionRun"]
-    assert any(steps[1].end_ns < call.start_ns < steps[2].start_ns for call in calls)
+    # Validation counts apart from the steps, and what follows a fit does not show.
+    assert second.summary["analysis"]["breakdown"]["evaluation_seconds"] > 0
     assert not any(event.name == "after fit" for event in second.events)
     assert (third.step_numbers(), third.summary["complete"]) == ([15, 16], False)
     assert "the profile ends after 16 steps, before step 20" in viewer.overview(third.files).text

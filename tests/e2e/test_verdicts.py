@@ -17,6 +17,7 @@ SAMPLES = [
     long("deepspeed_zero2_accumulation"),
     long("tensorflow_checkpoint_manager"),
     long("keras_torch_pydataset"),
+    "keras_slow_epoch_end",
     "jax_linen_logs_sometimes",
     "jax_multisteps",
 ]

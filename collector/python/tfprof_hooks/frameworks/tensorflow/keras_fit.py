@@ -65,7 +65,6 @@ class _Fit:
         self._steps_in_epoch = 0
         # A fit that raises ends with no hook.
         self._callbacks = weakref.ref(callbacks, routine.interrupt)
-        self._validated = False
         self._validation: Span | None = None
         self.is_in_graph_mode = any(
             "training_v1" in each.__module__ for each in type(model).__mro__
@@ -100,16 +99,9 @@ class _Fit:
             counter = getattr(optimizer, "_iterations", None)
             this_rank.number_step(0 if counter is None else int(counter.numpy()) + 1)
 
-    def start_step(self) -> None:
-        this_rank.start_training(self._finder.framework, self._next_count())
-        counting.take_over(self._finder)
-
     def begin_epoch(self) -> None:
         self._steps_in_epoch = 0
         this_rank.begin_epoch()
-        if self._validated:
-            self._validated = False
-            self.start_step()
 
     def begin_validation(self) -> None:
         """In graph mode, `fit` validates without calling `evaluate`."""
@@ -119,13 +111,13 @@ class _Fit:
     def end_validation(self) -> None:
         if self._validation is not None:
             this_rank.asides.leave(self._validation)
-        self._validated = not self.is_in_graph_mode
 
     def end_execution(self) -> None:
         count = self._ended_count()
         if not this_rank.training:
             # A callback ran a fit of its own, whose end has paused the recording.
-            self.start_step()
+            this_rank.start_training(self._finder.framework, self._next_count())
+            counting.take_over(self._finder)
         self._steps_in_epoch += count
         if self._steps_in_epoch == self._steps_per_epoch:
             self._steps_in_epoch = 0
@@ -155,6 +147,7 @@ def _begin_fit(callbacks: Any) -> None:
             kind = type(callbacks)
             interception.around(kind._call_batch_end_hook, _enter_graph_batch_end, _leave_batch_end)
             interception.after(kind.on_test_begin, _in_fit(_Fit.begin_validation))
+            interception.after(kind.on_test_end, _in_fit(_Fit.end_validation))
 
 
 def _in_fit(method: Callable[[_Fit], None]) -> Callable[[Any], None]:
@@ -193,7 +186,6 @@ def hook(module: ModuleType) -> None:
     interception.after(callback_list.on_epoch_begin, _in_fit(_Fit.begin_epoch))
     interception.around(callback_list.on_train_batch_end, _enter_batch_end, _leave_batch_end)
     _batch_ends.append(id(callback_list.on_train_batch_end))
-    interception.after(callback_list.on_test_end, _in_fit(_Fit.end_validation))
     interception.after(callback_list.on_train_end, counting.end_fit)
 
 
