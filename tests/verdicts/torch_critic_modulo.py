@@ -1,7 +1,5 @@
 """A GAN that trains its critic in each turn, and its generator in every fifth."""
 
-import time
-
 import torch
 import truth
 from torch import nn
@@ -16,7 +14,7 @@ class Critic(nn.Module):
         self.score = nn.Linear(32, 1)
 
     def forward(self, samples):
-        time.sleep(0.001 * len(samples))
+        truth.long_op(0.001 * len(samples))
         return self.score(samples).mean()
 
 

@@ -1,7 +1,5 @@
 """Resumes through the distributed checkpoint API, which makes a dummy update of its own."""
 
-import time
-
 import torch
 import truth
 from torch import nn
@@ -18,7 +16,7 @@ class Unrolled(nn.Module):
 
     def forward(self, state):
         for _ in range(3):
-            time.sleep(0.018)
+            truth.long_op(0.018)
             state = self.cell(state).tanh()
         return self.readout(state)
 
