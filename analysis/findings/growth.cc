@@ -91,14 +91,19 @@ std::optional<Growth> Measure(const Rank& rank, const std::string& name,
   for (std::size_t i = 0, half = points.size() / 2; i + half < points.size();
        ++i)
     slopes.push_back(slope(i, i + half));
-  const double per_step = Median(std::move(slopes));
+  const double per_step = Median(slopes);
   if (!RisesThroughout(points, per_step) || HasLevelledOff(points, per_step))
     return std::nullopt;
+  // A young heap grows ever more slowly as its free blocks come to fit the
+  // steps' sizes. Only the rise that remains by the end can be a leak.
+  const bool is_settling =
+      name == kResidentMemory && slopes.back() < slopes.front() / 2;
+  const double lasting = is_settling ? slopes.back() : per_step;
   const double least = name != kResidentMemory ? kLeastAllocatorBytes
-                       : per_step >= kQuickBytesPerStep
+                       : lasting >= kQuickBytesPerStep
                            ? kLeastQuickResidentBytes
                            : kLeastResidentBytes;
-  if (per_step *
+  if (lasting *
           static_cast<double>(points.back().first - points.front().first) <
       least)
     return std::nullopt;
