@@ -30,6 +30,7 @@ constexpr double kLeastAllocatorBytes = 1e6;
 constexpr double kLeastResidentBytes = 40e6;
 constexpr double kLeastQuickResidentBytes = 16e6;
 constexpr double kQuickBytesPerStep = 0.5e6;
+constexpr double kLeastShareOfLine = 0.25;
 constexpr const char* kPythonAllocator = "Python and NumPy";
 
 struct Growth {
@@ -79,6 +80,26 @@ bool RisesThroughout(
   return std::ranges::adjacent_find(parts, is_flat) == parts.end();
 }
 
+// Whether memory rises along a straight line. A sample can fall before or after
+// its step's allocation, which moves it by one step's growth. A heap's slack
+// comes and goes in far larger lumps.
+bool IsEven(const std::vector<std::pair<std::uint64_t, double>>& points,
+            double bytes_per_step) {
+  std::vector<double> offsets;
+  offsets.reserve(points.size());
+  for (const auto& [step, bytes] : points)
+    offsets.push_back(bytes - static_cast<double>(step) * bytes_per_step);
+  const auto [least, most] = std::ranges::minmax(offsets);
+  return most - least <= 2 * bytes_per_step;
+}
+
+bool HasGrowingLine(const Rank& rank, double bytes_per_step) {
+  return std::ranges::any_of(rank.causes.memory(), [&](const auto& each) {
+    return !each.growing().empty() &&
+           each.growing(0).bytes() >= kLeastShareOfLine * bytes_per_step;
+  });
+}
+
 std::optional<Growth> Measure(const Rank& rank, const std::string& name,
                               const MemoryUse& use) {
   const std::vector<std::pair<std::uint64_t, double>> points(
@@ -94,19 +115,22 @@ std::optional<Growth> Measure(const Rank& rank, const std::string& name,
   const double per_step = Median(slopes);
   if (!RisesThroughout(points, per_step) || HasLevelledOff(points, per_step))
     return std::nullopt;
-  // A young heap grows ever more slowly as its free blocks come to fit the
-  // steps' sizes. Only the rise that remains by the end can be a leak.
-  const bool is_settling =
-      name == kResidentMemory && slopes.back() < slopes.front() / 2;
-  const double lasting = is_settling ? slopes.back() : per_step;
-  const double least = name != kResidentMemory ? kLeastAllocatorBytes
-                       : lasting >= kQuickBytesPerStep
-                           ? kLeastQuickResidentBytes
-                           : kLeastResidentBytes;
-  if (lasting *
-          static_cast<double>(points.back().first - points.front().first) <
-      least)
-    return std::nullopt;
+  const auto steps =
+      static_cast<double>(points.back().first - points.front().first);
+  if (name != kResidentMemory) {
+    if (per_step * steps < kLeastAllocatorBytes) return std::nullopt;
+  } else {
+    // A young heap grows ever more slowly as its free blocks come to fit the
+    // steps' sizes. Only the rise that remains by the end can be a leak.
+    const double lasting =
+        slopes.back() < slopes.front() / 2 ? slopes.back() : per_step;
+    const bool is_clear =
+        lasting >= kQuickBytesPerStep &&
+        (IsEven(points, per_step) || HasGrowingLine(rank, lasting));
+    if (lasting * steps <
+        (is_clear ? kLeastQuickResidentBytes : kLeastResidentBytes))
+      return std::nullopt;
+  }
   return Growth{&rank, name, per_step, points.front(), points.back()};
 }
 
@@ -133,7 +157,6 @@ std::optional<Growth> MeasureBriefly(const Rank& rank, const MemoryUse& use) {
 // Where the memory that grows has no notes of its own, such as resident memory,
 // the lines of all allocators are suspects.
 void AddLine(const Growth& growth, summary::Finding& finding) {
-  constexpr double kLeastShare = 0.25;
   const auto& all = growth.rank->causes.memory();
   const bool has_own = std::ranges::any_of(all, [&](const auto& each) {
     return each.allocator() == growth.memory && !each.growing().empty();
@@ -150,7 +173,7 @@ void AddLine(const Growth& growth, summary::Finding& finding) {
   }
   const double share =
       most != nullptr ? most->bytes() / growth.bytes_per_step : 0;
-  if (share < kLeastShare) return;
+  if (share < kLeastShareOfLine) return;
   const std::string opening = absl::StrCat(
       share > 0.9 ? "Nearly all" : ShareText(share, 1), " of that growth is ",
       has_own ? ""

@@ -13,11 +13,17 @@ namespace {
 // The resident megabytes of a healthy Lightning job, in its steps 11 to 18.
 const std::vector<double> kSettlingHeap = {909.7, 921.2, 925.4, 932.2,
                                            932.2, 932.2, 935.8, 935.9};
+// Those of a healthy Keras job on PyTorch.
+const std::vector<double> kLumpyHeap = {992.1,  996.4,  1002.8, 998.6,
+                                        1002.8, 1006.9, 1015.3, 1015.3};
 
-bool Leaks(const std::vector<double>& megabytes, double more_per_step) {
+bool Leaks(const std::vector<double>& megabytes, double more_per_step,
+           bool has_line = false) {
   Profile profile;
   Rank& rank = profile.ranks.emplace_back();
   rank.buffers_events = false;
+  if (has_line)
+    rank.causes.add_memory()->add_growing()->set_bytes(more_per_step * 1e6);
   MemoryUse& use = rank.memory[trace::kResidentMemory];
   for (std::uint64_t i = 0; i < megabytes.size(); ++i) {
     use.floor_bytes.emplace_back(
@@ -33,9 +39,20 @@ TEST(ResidentMemory, AHeapThatSettlesIsNoLeak) {
   EXPECT_FALSE(Leaks({900, 910, 918, 924, 927, 929, 930, 932, 933}, 0));
 }
 
-TEST(ResidentMemory, ALeakShowsBesideAHeapThatSettles) {
-  EXPECT_TRUE(Leaks(kSettlingHeap, 2));
+TEST(ResidentMemory, AHeapThatWandersIsNoLeak) {
+  EXPECT_FALSE(Leaks(kLumpyHeap, 0));
+}
+
+TEST(ResidentMemory, AnEvenRiseIsALeakWhereverItsSamplesFall) {
   EXPECT_TRUE(Leaks(std::vector<double>(10, 900), 2));
+  EXPECT_TRUE(Leaks({900, 902, 902, 900, 900, 902, 900, 902, 900, 900}, 2));
+}
+
+TEST(ResidentMemory, ALeakOnARestlessHeapNeedsALineOrMoreBytes) {
+  for (const auto& heap : {kSettlingHeap, kLumpyHeap}) {
+    EXPECT_TRUE(Leaks(heap, 2, /*has_line=*/true));
+    EXPECT_TRUE(Leaks(heap, 6));
+  }
 }
 
 }  // namespace
