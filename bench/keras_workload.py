@@ -56,6 +56,14 @@ class Stopwatch(keras.callbacks.Callback):  # type: ignore[misc]
             steps = options.last - options.first + 1
             self.figures["step_seconds"] = (self.ended - self.window_start) / steps
 
+    def on_train_end(self, logs: Any = None) -> None:
+        # This cannot wait until `fit` returns. With or without a profiler, tf.data's autotuner
+        # sometimes misses its signal to stop, and `fit` then waits for it for up to a minute.
+        self.figures["peak_bytes"] = peak_bytes(os.getpid())
+        self.figures["growth_bytes"] = self.figures["peak_bytes"] - self.peak_before
+        if self.options.profiler == "tfprof":
+            self.figures |= measure_tfprof(self.window_end)
+
 
 def train(stopwatch: Stopwatch, steps: int) -> None:
     random = np.random.default_rng(0)
@@ -104,10 +112,6 @@ def main() -> None:
     stopwatch = Stopwatch(options)
     train(stopwatch, options.last + 20)
     figures = stopwatch.figures
-    figures["peak_bytes"] = peak_bytes(os.getpid())
-    figures["growth_bytes"] = figures["peak_bytes"] - stopwatch.peak_before
-    if options.profiler == "tfprof":
-        figures |= measure_tfprof(stopwatch.window_end)
     figures["file_bytes"] = sum(file.stat().st_size for file in Path("logs").rglob("*.xplane.pb"))
     print(json.dumps(figures))
 
