@@ -1,5 +1,7 @@
 """A sample of each kind of script in tests/verdicts. Exact times are bench/verdicts.py's."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support import verdicts
@@ -33,3 +35,9 @@ def test_each_script_declares_what_it_expects():
 def test_the_verdict_is_the_scripts_own(tmp_path, name):
     outcome = verdicts.run(verdicts.load(name), tmp_path, WIDE)
     assert outcome.misses == [], (tmp_path / "job.log").read_text()
+
+
+@pytest.mark.slow
+def test_a_slow_callback_is_no_evaluation_where_keras_puts_a_torch_model_in_that_mode(tmp_path):
+    script = replace(verdicts.load("keras_slow_epoch_end"), env={"KERAS_BACKEND": "torch"})
+    assert verdicts.run(script, tmp_path, WIDE).misses == [], (tmp_path / "job.log").read_text()

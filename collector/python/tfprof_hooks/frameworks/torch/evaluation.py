@@ -14,6 +14,7 @@ from tfprof_hooks.recording import asides
 from tfprof_hooks.recording.framework import Capture
 from tfprof_hooks.recording.input_waits import Wait
 from tfprof_hooks.recording.rank import this_rank
+from tfprof_hooks.steps import counting
 
 _asides, _waits = this_rank.asides, this_rank.input_waits
 _library = native.load()
@@ -40,6 +41,9 @@ class _Modes:
     def _begin(self, module: object, caller: FrameType | None) -> None:
         is_under_way = self._spans.get(id(module)) in _asides.open
         if caller is None or _asides.is_sure() or is_under_way:
+            return
+        # Keras leaves the model in that mode between all epochs, whether or not it validates.
+        if counting.fits and not positions.is_scripts_file(caller.f_code.co_filename):
             return
         key = positions.identify(caller.f_code), caller.f_lasti
         span = _asides.enter(asides.EVALUATION, key, asides.Sign.STRONG)
