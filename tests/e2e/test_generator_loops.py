@@ -48,3 +48,28 @@ def test_each_batch_is_a_wait(stack, loop, tmp_path):
     waits = [event for event in run.events_of(0) if event.name.startswith("IteratorGetNext")]
     assert len(waits) == (10 if "begins" in loop else 11)
     assert all(wait.end_ns - wait.start_ns >= 4e6 for wait in waits)
+
+
+SHARDS = """
+import itertools, time, tfprof
+
+def samples():
+    while True:
+        time.sleep(0.05)
+        yield from [[0]] * 5000
+
+stream = samples()
+list(itertools.islice(stream, 2500))
+for _ in range(22):
+    batch = list(itertools.islice(stream, 5000))
+    time.sleep(0.02)
+    tfprof.step()
+"""
+
+
+def test_a_stall_after_thousands_of_quick_yields_is_a_wait(tmp_path):
+    (tmp_path / "train.py").write_text(SHARDS)
+    jobs.profile(tmp_path, [sys.executable, "train.py"])
+    run = profiles.only_run(tmp_path / "logs")
+    waits = [event for event in run.events_of(0) if event.name.startswith("IteratorGetNext")]
+    assert sum(wait.end_ns - wait.start_ns >= 25e6 for wait in waits) >= 11

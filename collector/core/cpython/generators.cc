@@ -3,7 +3,9 @@
 // interceptor.cc, no destructor may use Python's objects here.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <ctime>
 #include <iterator>
 #include <utility>
 
@@ -29,12 +31,58 @@ Object* on_slow_yield = nullptr;
 // Whether this thread has resumed a generator since its latest watched branch.
 thread_local bool has_resumed = false;
 
+// Two readings of the clock take longer than a turn of a generator expression,
+// and would double the time of such Python. So after many quick yields in a
+// row, a generator is timed with the coarse clock, which costs far less and
+// still shows a long stall, as at the end of a shard.
+constexpr int kQuickYieldsForCoarseClock = 1024;
+struct Streak {
+  const Object* generator = nullptr;
+  int quick_yields = 0;
+  // What the coarse clock and the exact one showed at the latest exact start.
+  std::int64_t tick = 0;
+  std::int64_t exact_ns = 0;
+};
+std::array<Streak, 64> streaks;
+const std::int64_t kTickNs = [] {
+  timespec tick{};
+  clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  return tick.tv_nsec;
+}();
+
+Streak& StreakOf(const Object* generator) {
+  // Python's objects are aligned to 16 bytes.
+  Streak& streak = streaks[reinterpret_cast<std::uintptr_t>(generator) / 16 %
+                           streaks.size()];
+  if (streak.generator != generator) streak = {.generator = generator};
+  return streak;
+}
+
 Object* TimedNext(Object* generator) {
-  const std::int64_t start_ns = WallNs();
+  Streak& streak = StreakOf(generator);
+  const bool is_long = streak.quick_yields >= kQuickYieldsForCoarseClock;
+  const std::int64_t tick = is_long ? ReadClockNs(CLOCK_REALTIME_COARSE) : 0;
+  // The first yield in each tick is timed exactly. That bounds the start of the
+  // others, which is then never too early.
+  const bool is_coarse = is_long && tick == streak.tick;
+  if (!is_coarse) {
+    streak.tick = tick;
+    streak.exact_ns = WallNs();
+  }
+  const std::int64_t start_ns = streak.exact_ns + (is_coarse ? kTickNs : 0);
   Object* const item = original(generator);
+  if (item == nullptr) {
+    streak = {};
+    return item;
+  }
+  if (is_coarse && ReadClockNs(CLOCK_REALTIME_COARSE) == tick) return item;
   const std::int64_t end_ns = WallNs();
-  if (item == nullptr || end_ns - start_ns < kShortestWaitNs ||
-      on_slow_yield == nullptr)
+  if (!is_coarse && end_ns - start_ns < kShortestWaitNs) {
+    if (!is_long) ++streak.quick_yields;
+    return item;
+  }
+  streak = {};
+  if (end_ns - start_ns < kShortestWaitNs || on_slow_yield == nullptr)
     return item;
   Object* const arguments[] = {
       generator, item, api.from_size(start_ns), api.from_size(end_ns),
