@@ -30,6 +30,9 @@ constexpr double kLeastAllocatorBytes = 1e6;
 constexpr double kLeastResidentBytes = 40e6;
 constexpr double kLeastQuickResidentBytes = 16e6;
 constexpr double kQuickBytesPerStep = 0.5e6;
+// A heap can grow by many tensors' sizes for about ten steps after a window
+// opens. This is twice as long.
+constexpr double kStepsToSettle = 20;
 constexpr double kLeastShareOfLine = 0.25;
 constexpr const char* kPythonAllocator = "Python and NumPy";
 
@@ -90,7 +93,7 @@ bool IsEven(const std::vector<std::pair<std::uint64_t, double>>& points,
   for (const auto& [step, bytes] : points)
     offsets.push_back(bytes - static_cast<double>(step) * bytes_per_step);
   const auto [least, most] = std::ranges::minmax(offsets);
-  return most - least <= 2 * bytes_per_step;
+  return most - least <= 1.5 * bytes_per_step;
 }
 
 bool HasGrowingLine(const Rank& rank, double bytes_per_step) {
@@ -127,9 +130,11 @@ std::optional<Growth> Measure(const Rank& rank, const std::string& name,
     const bool is_clear =
         lasting >= kQuickBytesPerStep &&
         (IsEven(points, per_step) || HasGrowingLine(rank, lasting));
-    if (lasting * steps <
-        (is_clear ? kLeastQuickResidentBytes : kLeastResidentBytes))
-      return std::nullopt;
+    const bool is_enough =
+        is_clear
+            ? lasting * steps >= kLeastQuickResidentBytes
+            : lasting * steps >= kLeastResidentBytes && steps > kStepsToSettle;
+    if (!is_enough) return std::nullopt;
   }
   return Growth{&rank, name, per_step, points.front(), points.back()};
 }

@@ -41,6 +41,10 @@ TEST(ResidentMemory, AHeapThatSettlesIsNoLeak) {
 
 TEST(ResidentMemory, AHeapThatWandersIsNoLeak) {
   EXPECT_FALSE(Leaks(kLumpyHeap, 0));
+  // These are of a healthy DDP job with tensors of 4 MB.
+  EXPECT_FALSE(Leaks({804.9, 807.3, 820.6, 828.9, 826.1, 834.5, 842.9, 842.9,
+                      855.5, 859.7, 859.7},
+                     0));
 }
 
 TEST(ResidentMemory, AnEvenRiseIsALeakWhereverItsSamplesFall) {
@@ -48,10 +52,12 @@ TEST(ResidentMemory, AnEvenRiseIsALeakWhereverItsSamplesFall) {
   EXPECT_TRUE(Leaks({900, 902, 902, 900, 900, 902, 900, 902, 900, 900}, 2));
 }
 
-TEST(ResidentMemory, ALeakOnARestlessHeapNeedsALineOrMoreBytes) {
-  for (const auto& heap : {kSettlingHeap, kLumpyHeap}) {
+TEST(ResidentMemory, ALeakOnARestlessHeapNeedsALineOrMoreSteps) {
+  for (std::vector<double> heap : {kSettlingHeap, kLumpyHeap}) {
     EXPECT_TRUE(Leaks(heap, 2, /*has_line=*/true));
-    EXPECT_TRUE(Leaks(heap, 6));
+    heap.resize(26, heap.back());
+    EXPECT_FALSE(Leaks(heap, 0));
+    EXPECT_TRUE(Leaks(heap, 3));
   }
 }
 
