@@ -47,7 +47,7 @@ std::string AsidesText(const summary::Breakdown& step) {
     if (seconds > 0) parts.push_back(analysis::DurationText(seconds) + what);
   }
   if (parts.empty()) return "";
-  return absl::StrCat(" For each step, the job also spends ",
+  return absl::StrCat(" For each of these steps, the job also spends ",
                       analysis::ListText(std::move(parts)), ".");
 }
 
