@@ -47,14 +47,19 @@ def test_every_port_admits_only_the_jobs_keys_which_stay_in_its_folder(own_clust
 KNOCK = """
 import os, socket, sys
 os.seteuid(int(sys.argv[1]))
-with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as peer:
-    peer.connect("\\0" + os.environ["TFPROF_AGENT_SOCKET"])
-    try:
-        # A Packet of proto/layouts/collector_protocol.h, of the kind kClaim.
-        peer.send((8).to_bytes(4, "little").ljust(712, b"\\0"))
-        print("welcomed" if peer.recv(1 << 16) else "refused")
-    except ConnectionError:
-        print("refused")
+
+def is_welcomed(packet_bytes):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as peer:
+        peer.connect("\\0" + os.environ["TFPROF_AGENT_SOCKET"])
+        try:
+            # A Packet of proto/layouts/collector_protocol.h, of the kind kClaim.
+            peer.send((8).to_bytes(4, "little").ljust(packet_bytes, b"\\0"))
+            return bool(peer.recv(1 << 16))
+        except ConnectionError:
+            return False
+
+# The agent hangs up on any size but a Packet's, which changes with its fields.
+print("welcomed" if any(map(is_welcomed, range(512, 1024, 8))) else "refused")
 """
 
 
