@@ -170,6 +170,23 @@ TEST(Sources, AWorkerWithoutOwnCodeGetsTheLoopsLine) {
                   "(in a loader's worker, calling load in PIL/Image.py)."));
 }
 
+TEST(Sources, ADecoratorIsNotNamedAsWhatTheLineCalls) {
+  EXPECT_THAT(
+      Found(
+          Train(1,
+                [](Script& script, int, int) {
+                  script.Spend(
+                      60, LoaderWait(), EventKind::kInputWait, ThreadState::kIo,
+                      {{Role::kWorker,
+                        WorkerLoop() +
+                            "/e/site-packages/keras/traceback_utils.py "
+                            "error_handler 1;/e/site-packages/keras/io.py "
+                            "wrapper 2;/e/site-packages/keras/io.py load 7"}});
+                  script.Compute(40);
+                })),
+      ElementsAre(testing::EndsWith("calling load in keras/io.py).")));
+}
+
 TEST(Sources, AThreadThatNeverWakesIsNotAwaited) {
   EXPECT_THAT(
       Found(Train(

@@ -71,17 +71,23 @@ std::string ProgramPackage(const PythonSamples& samples) {
   return "";
 }
 
+// A private function or a decorator does not tell the user what was called.
+bool IsObscure(const CodeLine& line) {
+  const std::string_view name = View(line.function);
+  return (name.starts_with('_') && !name.ends_with("__")) ||
+         absl::StrContains(line.file, "/traceback_util") ||
+         IsOneOf(name,
+                 {"wrapper", "wrapped", "wrapped_fn", "inner", "decorated",
+                  "decorate_context", "op_dispatch_handler"});
+}
+
 void AddLibraryFrame(const StackTable& stacks, StackId stack,
                      StackMeaning& meaning) {
   const CodeLine line = stacks.Innermost(stack);
   const std::string_view file = View(line.file);
   const std::string_view function = View(line.function);
-  const auto is_private = [&](StackId each) {
-    const std::string_view name = View(stacks.Innermost(each).function);
-    return name.starts_with('_') && !name.ends_with("__");
-  };
   if (meaning.call == kEmptyStack ||
-      (is_private(meaning.call) && !is_private(stack)))
+      (IsObscure(stacks.Innermost(meaning.call)) && !IsObscure(line)))
     meaning.call = stack;
   const bool is_framework = IsFramework(line);
   meaning.is_in_framework |= is_framework;
