@@ -243,6 +243,13 @@ digest::SlowStage ScriptPipelines::Describe(const SlowPath& path) const {
   };
   slow.set_has_prefetch(has("Prefetch"));
   slow.set_has_cache(has("Cache"));
+  // Keras 2 and 3 both take their batches with a function of this name.
+  slow.set_reads_arrays(
+      match.pipeline != nullptr &&
+      std::ranges::any_of(*match.pipeline, [](const auto& each) {
+        return each.second.function == "grab_batch" &&
+               each.second.definition.file().empty();
+      }));
   return slow;
 }
 

@@ -210,6 +210,19 @@ void ExplainStage(const digest::SlowStage& stage, summary::Finding& finding) {
     SetSource(stage.made_at(), "That stage is made in", finding);
 }
 
+// The script has no stages that it could change.
+void ExplainArrays(const digest::SlowStage& stage, summary::Finding& finding,
+                   Sentences& advice) {
+  absl::StrAppend(finding.mutable_evidence(), " ", ShareText(stage.share(), 1),
+                  " of the wait is for Keras to copy each batch out of the "
+                  "arrays that `fit` was given.");
+  SetSource(stage.made_at(), "The arrays are passed in", finding);
+  advice.emplace_back(
+      "Keep the arrays in a smaller type, such as uint8 for images, and "
+      "convert them inside the model. Or pass a tf.data pipeline of your own, "
+      "which can make several batches at a time.");
+}
+
 void AdviseOnPipeline(const digest::SlowStage& stage,
                       const std::optional<Cores>& cores, Sentences& advice) {
   if (cores) AdviseOnCalls(stage, *cores, advice);
@@ -237,6 +250,8 @@ void ExplainInput(const Profile& profile, const Rank& rank,
   if (causes.has_loader() && cores &&
       (!causes.has_slow_stage() || causes.slow_stage().kind() == "Generator")) {
     AdviseOnLoader(rank, *cores, advice);
+  } else if (causes.slow_stage().reads_arrays()) {
+    ExplainArrays(causes.slow_stage(), finding, advice);
   } else if (causes.has_slow_stage()) {
     ExplainStage(causes.slow_stage(), finding);
     AdviseOnPipeline(causes.slow_stage(), cores, advice);

@@ -52,6 +52,28 @@ def test_the_run_has_none_of_the_scripts_texts(tmp_path, name):
         assert b"len(mode)" not in file.read_bytes()
 
 
+FIT_ON_ARRAYS = """
+import keras, numpy as np
+layers = [keras.layers.Cropping2D(127), keras.layers.Flatten(), keras.layers.Dense(1)]
+model = keras.Sequential([keras.Input((256, 256, 3)), *layers])
+model.compile("sgd", "mse")
+x = np.zeros((24 * 32, 256, 256, 3), "float32")
+model.fit(x, x[:, 0, 0, 0], batch_size=32, verbose=0)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.slow
+def test_arrays_get_no_advice_about_a_pipeline(tmp_path):
+    (tmp_path / "train.py").write_text(FIT_ON_ARRAYS)
+    jobs.profile(tmp_path, [TRAINING_PYTHON, "train.py"], "steps: 10-20")
+    findings = profiles.only_run(tmp_path / "logs").summary["findings"]
+    (finding,) = (each for each in findings if each["kind"] == "input_bound")
+    assert finding["source"]["line"] == len(FIT_ON_ARRAYS.splitlines())
+    assert "Keras to copy each batch" in finding["evidence"]
+    assert finding["advice"].startswith("Keep the arrays in a smaller type")
+
+
 @pytest.mark.slow
 def test_the_report_and_the_page_list_the_holders(tmp_path):
     (outcome,) = check(["python.fills_memory_with_arrays"], tmp_path)
