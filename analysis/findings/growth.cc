@@ -42,6 +42,8 @@ struct Growth {
   double bytes_per_step;
   std::pair<std::uint64_t, double> first;
   std::pair<std::uint64_t, double> last;
+  // If so, a heap that has yet to settle could have risen the same way.
+  bool is_doubtful = false;
 };
 
 // Whether memory ends on a plateau that is far longer than any on its way up,
@@ -120,6 +122,7 @@ std::optional<Growth> Measure(const Rank& rank, const std::string& name,
     return std::nullopt;
   const auto steps =
       static_cast<double>(points.back().first - points.front().first);
+  Growth growth{&rank, name, per_step, points.front(), points.back()};
   if (name != kResidentMemory) {
     if (per_step * steps < kLeastAllocatorBytes) return std::nullopt;
   } else {
@@ -127,16 +130,17 @@ std::optional<Growth> Measure(const Rank& rank, const std::string& name,
     // steps' sizes. Only the rise that remains by the end can be a leak.
     const double lasting =
         slopes.back() < slopes.front() / 2 ? slopes.back() : per_step;
+    if (lasting * steps < (lasting >= kQuickBytesPerStep
+                               ? kLeastQuickResidentBytes
+                               : kLeastResidentBytes))
+      return std::nullopt;
     const bool is_clear =
         lasting >= kQuickBytesPerStep &&
         (IsEven(points, per_step) || HasGrowingLine(rank, lasting));
-    const bool is_enough =
-        is_clear
-            ? lasting * steps >= kLeastQuickResidentBytes
-            : lasting * steps >= kLeastResidentBytes && steps > kStepsToSettle;
-    if (!is_enough) return std::nullopt;
+    growth.is_doubtful = !is_clear && (lasting * steps < kLeastResidentBytes ||
+                                       steps <= kStepsToSettle);
   }
-  return Growth{&rank, name, per_step, points.front(), points.back()};
+  return growth;
 }
 
 // A short window has too few samples of resident memory to show a steady rise.
@@ -213,7 +217,7 @@ void FindGrowth(const Profile& profile, Findings& findings) {
           CanShowGrowth(rank, name) ? Measure(rank, name, use)
           : name == kResidentMemory ? MeasureBriefly(rank, use)
                                     : std::nullopt;
-      if (!growth) continue;
+      if (!growth || growth->is_doubtful) continue;
       ranks.insert(rank.number);
       if (!worst || growth->bytes_per_step > worst->bytes_per_step)
         worst = growth;
@@ -245,6 +249,18 @@ void FindGrowth(const Profile& profile, Findings& findings) {
         "Each compiled program stays in memory, so stop the recompilation "
         "first, and then look again.");
   AddLine(*worst, finding);
+}
+
+bool HasOnlyDoubtfulGrowth(const Profile& profile) {
+  const std::string name(kResidentMemory);
+  const auto rises = [&](const Rank& rank) {
+    return rank.memory.contains(name) && CanShowGrowth(rank, name) &&
+           Measure(rank, name, rank.memory.at(name));
+  };
+  if (std::ranges::none_of(profile.ranks, rises)) return false;
+  Findings leaks;
+  FindGrowth(profile, leaks);
+  return leaks.empty();
 }
 
 }  // namespace tfprof::analysis

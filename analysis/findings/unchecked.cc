@@ -160,6 +160,11 @@ std::vector<summary::Unchecked> FindUnchecked(const Profile& profile) {
              absl::StrCat("that needs memory samples from at least ",
                           kFewestStepsForResidentGrowth, " steps"));
   }
+  if (HasOnlyDoubtfulGrowth(profile)) {
+    list.Add({"memory_growth"},
+             "resident memory rose unevenly, and it takes a longer window to "
+             "tell a leak from a heap that settles");
+  }
   return list.entries();
 }
 

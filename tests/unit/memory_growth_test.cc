@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -17,8 +18,8 @@ const std::vector<double> kSettlingHeap = {909.7, 921.2, 925.4, 932.2,
 const std::vector<double> kLumpyHeap = {992.1,  996.4,  1002.8, 998.6,
                                         1002.8, 1006.9, 1015.3, 1015.3};
 
-bool Leaks(const std::vector<double>& megabytes, double more_per_step,
-           bool has_line = false) {
+Profile WithHeap(const std::vector<double>& megabytes, double more_per_step,
+                 bool has_line = false) {
   Profile profile;
   Rank& rank = profile.ranks.emplace_back();
   rank.buffers_events = false;
@@ -29,8 +30,13 @@ bool Leaks(const std::vector<double>& megabytes, double more_per_step,
     use.floor_bytes.emplace_back(
         11 + i, (megabytes[i] + more_per_step * static_cast<double>(i)) * 1e6);
   }
+  return profile;
+}
+
+bool Leaks(const std::vector<double>& megabytes, double more_per_step,
+           bool has_line = false) {
   Findings findings;
-  FindGrowth(profile, findings);
+  FindGrowth(WithHeap(megabytes, more_per_step, has_line), findings);
   return !findings.empty();
 }
 
@@ -59,6 +65,19 @@ TEST(ResidentMemory, ALeakOnARestlessHeapNeedsALineOrMoreSteps) {
     EXPECT_FALSE(Leaks(heap, 0));
     EXPECT_TRUE(Leaks(heap, 3));
   }
+}
+
+TEST(ResidentMemory, ARiseThatCannotBeJudgedIsNotCalledChecked) {
+  const auto is_unchecked = [](Profile profile) {
+    profile.has_steps = true;
+    profile.median_step_seconds = 1;
+    return std::ranges::count(FindUnchecked(profile), "memory_growth",
+                              &summary::Unchecked::kind) > 0;
+  };
+  EXPECT_FALSE(Leaks(kLumpyHeap, 1));
+  EXPECT_TRUE(is_unchecked(WithHeap(kLumpyHeap, 1)));
+  EXPECT_FALSE(is_unchecked(WithHeap(kLumpyHeap, 1, /*has_line=*/true)));
+  EXPECT_FALSE(is_unchecked(WithHeap(std::vector<double>(10, 900), 0)));
 }
 
 }  // namespace
