@@ -104,7 +104,7 @@ class RankDigester {
       added.set_count(std::max(step.count, 1U));
       added.set_start_ns(step.time.start_ns);
       added.set_end_ns(step.time.end_ns);
-      added.set_steps_since_as_long(step.steps_since_as_long);
+      step.spacing.StoreIn(added);
       added.mutable_phase_seconds()->Resize(kPhaseCount, 0);
     }
     sweeps_.emplace_back(rank, digest, gpus_.size(), detail.segments);

@@ -32,7 +32,7 @@ void FindAside(const Profile& profile, Phase phase, Findings& findings) {
   for (const auto& [number, step] : profile.steps) {
     const Step& paused = *step.LongestIn(phase).step;
     const double longest = paused.phases[phase] * paused.count;
-    cost.Add(paused, longest);
+    cost.Add(paused, phase, longest);
     seconds += longest;
     steps += step.members.front().step->count;
     times += longest > 0 ? 1 : 0;

@@ -5,21 +5,33 @@
 #include "base/text/text.h"
 
 namespace tfprof::analysis {
+namespace {
+
+// The steps since a pause like this one, or 0 if that is not known.
+std::uint32_t SpacingOf(const Step& step, Phase phase, double seconds) {
+  if (phase == kCheckpoint) return step.spacing.checkpoint;
+  // The other histories are of whole steps, and a pause that is a small part of
+  // a rare step can itself be common.
+  if (seconds < step.seconds() * step.count / (phase == kEvaluation ? 2 : 3))
+    return 0;
+  return phase == kEvaluation ? step.spacing.evaluation
+                              : step.spacing.slow_step;
+}
+
+}  // namespace
 
 PauseCost::PauseCost(const Profile& profile) {
   for (const auto& [number, step] : profile.steps)
     window_steps_ += step.members.front().step->count;
 }
 
-void PauseCost::Add(const Step& step, double seconds) {
-  // A pause that is a small part of a rare step can itself be common.
-  const bool is_rare = step.steps_since_as_long > window_steps_ &&
-                       seconds >= step.time.seconds() / 3;
-  seconds_per_step_ +=
-      seconds / (is_rare ? step.steps_since_as_long : window_steps_);
+void PauseCost::Add(const Step& step, Phase phase, double seconds) {
+  const std::uint32_t spacing = SpacingOf(step, phase, seconds);
+  const bool is_rare = spacing > window_steps_;
+  seconds_per_step_ += seconds / (is_rare ? spacing : window_steps_);
   if (seconds <= longest_seconds_) return;
   longest_seconds_ = seconds;
-  longest_once_in_steps_ = is_rare ? step.steps_since_as_long : 0;
+  longest_once_in_steps_ = is_rare ? spacing : 0;
 }
 
 void PauseCost::SpreadIfRare(summary::Finding& finding) const {
@@ -28,7 +40,7 @@ void PauseCost::SpreadIfRare(summary::Finding& finding) const {
   finding.set_seconds_lost_per_step(Rounded(seconds_per_step_));
   finding.clear_predicted();
   absl::StrAppend(finding.mutable_evidence(),
-                  " It is the only pause of about that length in the last ",
+                  " It is the only such pause in the last ",
                   Count(longest_once_in_steps_, "step"),
                   ", so its cost is spread over that many.");
 }

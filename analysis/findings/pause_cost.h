@@ -15,7 +15,7 @@ class PauseCost {
   explicit PauseCost(const Profile& profile);
 
   // `seconds` is the whole pause, however many steps the execution has.
-  void Add(const Step& step, double seconds);
+  void Add(const Step& step, Phase phase, double seconds);
 
   // If the longest pause is rarer than the window suggests, this lowers the
   // finding's cost and adds the reason to its evidence.

@@ -56,7 +56,7 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
     const double seconds = longest.step->phases[phase] * longest.step->count;
     count += longest.step->count;
     total += seconds;
-    cost.Add(*longest.step, seconds);
+    cost.Add(*longest.step, phase, seconds);
     by_rank[longest.rank] +=
         seconds - (step.members.size() > 1
                        ? step.typical[phase] * longest.step->count
@@ -167,7 +167,7 @@ void FindOutliers(const Profile& profile, Findings& findings) {
     seconds += each.excess_seconds / static_cast<double>(profile.steps.size());
     const Step& step =
         *profile.steps.at(each.number).LongestIn(each.phase).step;
-    cost.Add(step, each.excess_seconds * step.count);
+    cost.Add(step, each.phase, each.excess_seconds * step.count);
   }
   if (seconds < kOutlierCost * profile.step_seconds) return;
   const Outlier& worst = *std::max_element(

@@ -71,7 +71,7 @@ Rank& AddRank(const digest::RankDigest& digest, std::int64_t shift_ns,
     Step& step = rank.steps.emplace_back(
         Step{each.number(),
              each.count(),
-             each.steps_since_as_long(),
+             PauseSpacing::From(each),
              {each.start_ns() + shift_ns, each.end_ns() + shift_ns}});
     std::copy_n(each.phase_seconds().begin(), kPhaseCount, step.phases.begin());
     step.launch_gap_seconds = each.launch_gap_seconds();

@@ -21,6 +21,7 @@
 #include "analysis/job/job_table.h"
 #include "analysis/job/rank_samples.h"
 #include "proto/digest.pb.h"
+#include "proto/layouts/pause_spacing.h"
 #include "proto/summary.pb.h"
 #include "trace/model/span.h"
 
@@ -33,7 +34,7 @@ inline constexpr std::size_t kFewestStepsToCompare = 2;
 struct Step {
   std::uint64_t number = 0;
   std::uint32_t count = 1;
-  std::uint32_t steps_since_as_long = 0;  // As in a wire::Step.
+  PauseSpacing spacing;
   trace::Span time;
   PhaseSeconds phases = {};
   // The time in gaps on the GPU that are as short as a launch.

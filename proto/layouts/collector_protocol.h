@@ -20,7 +20,7 @@
 namespace tfprof::collector_protocol {
 
 // Covers this file and the ring's layout.
-inline constexpr std::uint32_t kVersion = 12;
+inline constexpr std::uint32_t kVersion = 13;
 inline constexpr const char* kSocketVariable = "TFPROF_AGENT_SOCKET";
 // The path of the injected library, for include/tfprof.h.
 inline constexpr const char* kLibraryVariable = "TFPROF_LIBRARY";

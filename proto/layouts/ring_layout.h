@@ -26,6 +26,7 @@
 #include <type_traits>
 
 #include "proto/layouts/event_kind.h"
+#include "proto/layouts/pause_spacing.h"
 
 namespace tfprof::ring {
 
@@ -211,7 +212,8 @@ struct StepBody {
   std::uint64_t thread_id;
   // The trainer's own number for step `first`, or 0 if it has none.
   std::uint64_t trainer_step = 0;
-  std::uint64_t steps_since_as_long = 0;  // As in a wire::Step.
+  PauseSpacing spacing = {};
+  std::uint32_t padding = 0;
 };
 
 struct AsideBody {

@@ -70,6 +70,30 @@ def test_a_pause_is_spread_over_the_steps_that_had_none(tmp_path):
     assert finding in json.loads(again.stdout)["findings"]
 
 
+RARE_CHECKPOINT = """
+import time, tfprof, torch
+
+class SlowToSave:
+    def __reduce__(self):
+        time.sleep(0.5)
+        return int, ()
+
+for number in range(1, 211):
+    time.sleep(0.6 if number == 150 else 0.001)
+    if number == 200:
+        torch.save(SlowToSave(), "model.pt")
+    tfprof.step()
+"""
+
+
+@pytest.mark.slow
+def test_another_kind_of_pause_does_not_make_a_checkpoint_look_common(tmp_path):
+    jobs.profile(tmp_path, [sys.executable, "-c", RARE_CHECKPOINT], "steps: 195-204")
+    findings = profiles.only_run(tmp_path / "logs").summary["findings"]
+    (finding,) = (each for each in findings if each["kind"] == "checkpoint")
+    assert finding["once_in_steps"] == 199
+
+
 CROWDED_CORE = """
 import os, subprocess, sys, time, tfprof
 is_crowded = os.environ["OMPI_COMM_WORLD_RANK"] == "1"

@@ -43,7 +43,7 @@ struct PlannedStep {
   double compute = 96;
   double transfer = 2;
   std::int64_t bytes = 1'000'000'000;
-  std::uint64_t steps_since_as_long = 0;
+  PauseSpacing spacing = {};
 };
 
 struct PlannedJob {
@@ -89,7 +89,7 @@ struct PlannedJob {
 
   static void AddStep(int rank, int step, const PlannedStep& plan, double now,
                       double end, RecordedHost& host) {
-    host.Step(rank, step, now, end, plan.steps_since_as_long);
+    host.Step(rank, step, now, end, plan.spacing);
     host.Event(
         rank,
         absl::StrCat("MemoryAllocation#allocator_name=cpu,bytes_allocated=",

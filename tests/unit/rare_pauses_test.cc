@@ -16,8 +16,8 @@ using ::testing::HasSubstr;
 
 constexpr std::int64_t kMs = 1'000'000;
 
-TEST(PauseHistory, CountsTheStepsSinceOneOfAboutThatLength) {
-  collector::PauseHistory history;
+TEST(LengthHistory, CountsTheStepsSinceOneOfAboutThatLength) {
+  collector::LengthHistory history;
   std::vector<std::uint64_t> distances;
   for (int round = 0; round < 3; ++round) {
     for (int step = 1; step < 500; ++step) history.Add(2, 100 * kMs);
@@ -28,13 +28,13 @@ TEST(PauseHistory, CountsTheStepsSinceOneOfAboutThatLength) {
   EXPECT_EQ(history.Add(1, INT64_MAX), 3002);
 }
 
-TEST(PauseHistory, SeesAllStepsOfHalfTheLengthAndNoneOfAThird) {
+TEST(LengthHistory, SeesAllStepsOfHalfTheLengthAndNoneOfAThird) {
   std::mt19937_64 random(7);
   for (int round = 0; round < 1000; ++round) {
     const auto length =
         static_cast<std::int64_t>(20 * kMs + random() % (kMs << round % 18));
     const auto after = [&](std::int64_t earlier) {
-      collector::PauseHistory history;
+      collector::LengthHistory history;
       history.Add(10, earlier);
       return history.Add(1, length);
     };
@@ -43,13 +43,34 @@ TEST(PauseHistory, SeesAllStepsOfHalfTheLengthAndNoneOfAThird) {
   }
 }
 
+TEST(PauseHistory, KeepsTheKindsOfPauseApart) {
+  collector::PauseHistory history;
+  PauseSpacing at_checkpoint;
+  PauseSpacing at_callback;
+  for (int step = 1; step <= 2000; ++step) {
+    const collector::PauseHistory::Asides asides{
+        .evaluation_ns = step % 100 == 0 ? 5000 * kMs : 0,
+        .checkpoint_ns = step % 1000 == 0 ? 1000 * kMs : 0};
+    const std::int64_t callback_ns = step % 500 == 250 ? 1000 * kMs : 0;
+    const PauseSpacing spacing = history.Add(
+        1,
+        100 * kMs + callback_ns + asides.evaluation_ns + asides.checkpoint_ns,
+        asides);
+    if (asides.checkpoint_ns > 0) at_checkpoint = spacing;
+    if (callback_ns > 0) at_callback = spacing;
+  }
+  EXPECT_EQ(at_checkpoint.checkpoint, 1000);
+  EXPECT_EQ(at_checkpoint.evaluation, 100);
+  EXPECT_EQ(at_callback.slow_step, 500);
+}
+
 // Ten steps of 100 ms, of which one has a pause of 500 ms.
-Run WithPause(double PlannedStep::*phase, std::uint64_t once_in_steps) {
+Run WithPause(double PlannedStep::*phase, std::uint32_t once_in_steps) {
   return PlannedJob{.change =
                         [&](int rank, int step, PlannedStep& plan) {
                           if (rank != 1 || step != 6) return;
                           plan.*phase += 500;
-                          plan.steps_since_as_long = once_in_steps;
+                          plan.spacing.slow_step = once_in_steps;
                         }}
       .Analyse();
 }
@@ -79,7 +100,8 @@ TEST(RarePauses, ComeAfterWhatSlowsEveryStep) {
   for (int step = 1; step <= 10; ++step) {
     const double saving = step == 4 ? 2000 : 0;
     if (saving > 0) host.Aside(0, AsideKind::kCheckpoint, now, now + saving);
-    host.Step(0, step, now, now + saving + 100, saving > 0 ? 500 : 1);
+    host.Step(0, step, now, now + saving + 100,
+              {.checkpoint = saving > 0 ? 500U : 0U});
     now += saving;
     host.Typed(0, EventKind::kInputWait, "loader", now, now + 30);
     host.Event(0, "net/dense/MatMul:MatMul", now + 30, now + 100);

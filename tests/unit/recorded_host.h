@@ -27,9 +27,9 @@ class RecordedHost {
   explicit RecordedHost(std::string name = "node0") : name_(std::move(name)) {}
 
   void Step(int rank, std::uint64_t number, double start, double end,
-            std::uint64_t steps_since_as_long = 0) {
+            PauseSpacing spacing = {}) {
     Add(rank, ring::StepBody{number, 1, Ns(start), Ns(end), kTraining,
-                             kTraining, 0, steps_since_as_long});
+                             kTraining, 0, spacing});
   }
   void Aside(int rank, AsideKind kind, double start, double end) {
     Add(rank, ring::AsideBody{Ns(start), Ns(end), kind});

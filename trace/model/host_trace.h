@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "proto/layouts/pause_spacing.h"
 #include "trace/model/event.h"
 #include "trace/model/span.h"
 
@@ -42,7 +43,7 @@ struct Step {
   // When the step held the job up: until the GPU work that it launched was done
   // too, and from the end of the step before.
   Span time = host;
-  std::uint32_t steps_since_as_long = 0;  // As in a wire::Step.
+  PauseSpacing spacing = {};
 };
 
 // An evaluation or a checkpoint, in a step's span or between two.

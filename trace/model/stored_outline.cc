@@ -40,7 +40,7 @@ wire::RankOutline ToWire(const RankOutline& rank) {
     wire::RankOutline::Step& added = *stored.add_steps();
     added.set_number(step.number);
     added.set_count(step.count);
-    added.set_steps_since_as_long(step.steps_since_as_long);
+    step.spacing.StoreIn(added);
     StoreSpans(step, added);
   }
   for (const Aside& aside : rank.asides) {
@@ -65,7 +65,7 @@ RankOutline FromWire(const wire::RankOutline& stored) {
   for (const wire::RankOutline::Step& each : stored.steps()) {
     step.number = std::min<std::uint64_t>(each.number(), INT64_MAX);
     step.count = each.count();
-    step.steps_since_as_long = each.steps_since_as_long();
+    step.spacing = PauseSpacing::From(each);
     ReadSpans(each, step);
     rank.steps.push_back(step);
   }

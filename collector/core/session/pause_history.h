@@ -7,15 +7,16 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "proto/layouts/pause_spacing.h"
+
 namespace tfprof::collector {
 
-// Remembers when steps of each length last came. A short window cannot tell
-// whether a long step in it comes every 10 steps or every 10,000.
-class PauseHistory {
+// Remembers when something of each length last came.
+class LengthHistory {
  public:
   // Takes an execution of `count` steps. Returns the steps since one took about
   // half as long or longer, or since the start. A short execution gives 0.
-  std::uint64_t Add(std::uint64_t count, std::int64_t duration_ns) {
+  std::uint32_t Add(std::uint64_t count, std::int64_t duration_ns) {
     steps_ += count;
     if (duration_ns < kUnitNs) return 0;
     const std::size_t size = SizeOf(duration_ns);
@@ -24,7 +25,8 @@ class PauseHistory {
             ? 0
             : steps_ - latest_of_at_least_[size - kSizesPerDoubling];
     std::fill_n(latest_of_at_least_.begin(), size + 1, steps_);
-    return distance;
+    return static_cast<std::uint32_t>(
+        std::min<std::uint64_t>(distance, UINT32_MAX));
   }
 
  private:
@@ -42,6 +44,33 @@ class PauseHistory {
 
   std::uint64_t steps_ = 0;
   std::array<std::uint64_t, kSizes> latest_of_at_least_{};  // By size.
+};
+
+// A short window cannot tell whether a pause in it comes every 10 steps or
+// every 10,000. Each kind has its own history, as a job can evaluate often and
+// save rarely.
+class PauseHistory {
+ public:
+  struct Asides {
+    std::int64_t evaluation_ns = 0;
+    std::int64_t checkpoint_ns = 0;
+  };
+
+  // Takes an execution of `count` steps, whose duration includes its asides.
+  PauseSpacing Add(std::uint64_t count, std::int64_t duration_ns,
+                   const Asides& asides) {
+    // Some evaluations are recognised only in windows, so any step that is long
+    // without a checkpoint may have had one.
+    const std::int64_t unsaved_ns = duration_ns - asides.checkpoint_ns;
+    return {.slow_step = steps_.Add(count, unsaved_ns - asides.evaluation_ns),
+            .evaluation = evaluations_.Add(count, unsaved_ns),
+            .checkpoint = checkpoints_.Add(count, asides.checkpoint_ns)};
+  }
+
+ private:
+  LengthHistory steps_;
+  LengthHistory evaluations_;
+  LengthHistory checkpoints_;
 };
 
 }  // namespace tfprof::collector

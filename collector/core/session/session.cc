@@ -123,7 +123,7 @@ void Session::NumberStep(std::uint64_t trainer_step) {
 }
 
 void Session::AddAside(const ring::AsideBody& aside) {
-  steps_.LeaveOut(aside.start_ns, aside.end_ns);
+  steps_.LeaveOut(aside);
   if (open_window()) marks_.Write(*open_window(), aside);
 }
 

@@ -21,17 +21,23 @@ class StepCounter {
   // The trainer's own number for the step that is under way, or 0.
   std::uint64_t trainer_step() const { return trainer_step_; }
   void set_trainer_step(std::uint64_t number) { trainer_step_ = number; }
-  // Of the execution that was timed last. See PauseHistory.
-  std::uint64_t steps_since_as_long() const { return steps_since_as_long_; }
+  // Of the execution that was timed last.
+  const PauseSpacing& spacing() const { return spacing_; }
   void RestartClock() {
     start_ns_ = RawNs();
     left_out_ns_ = 0;
   }
   // That time is no part of the step that is under way.
-  void LeaveOut(std::int64_t start_wall_ns, std::int64_t end_wall_ns) {
-    const std::int64_t step_start_wall_ns = WallNs() - (RawNs() - start_ns_);
-    left_out_ns_ += std::max<std::int64_t>(
-        end_wall_ns - std::max(start_wall_ns, step_start_wall_ns), 0);
+  void LeaveOut(const ring::AsideBody& aside) {
+    const std::int64_t raw_to_wall_ns = WallNs() - RawNs();
+    const auto part_after = [&](std::int64_t raw_ns) {
+      return std::max<std::int64_t>(
+          aside.end_ns - std::max(aside.start_ns, raw_ns + raw_to_wall_ns), 0);
+    };
+    left_out_ns_ += part_after(start_ns_);
+    (aside.kind == AsideKind::kCheckpoint ? asides_.checkpoint_ns
+                                          : asides_.evaluation_ns) +=
+        part_after(last_end_ns_);
   }
   // This step has a reason to be slow. So has the next, in which the other
   // ranks wait for this one.
@@ -48,14 +54,13 @@ class StepCounter {
            static_cast<std::uint64_t>(
                std::max<std::int64_t>(end_ns - start_ns_ - left_out_ns_, 0)),
            static_cast<std::uint32_t>(count), excused_left_ > 0 ? 1U : 0U});
-      // This includes evaluations and checkpoints, as some of them are
-      // recognised only in windows.
-      steps_since_as_long_ = pauses_.Add(count, end_ns - last_end_ns_);
+      spacing_ = pauses_.Add(count, end_ns - last_end_ns_, asides_);
     }
     has_ended_one_ = true;
     excused_left_ = std::max(excused_left_ - 1, 0);
     start_ns_ = last_end_ns_ = end_ns;
     left_out_ns_ = 0;
+    asides_ = {};
   }
   void Add(std::uint64_t count) {
     if (trainer_step_ != 0) trainer_step_ += count;
@@ -69,7 +74,8 @@ class StepCounter {
   std::int64_t start_ns_ = 0;
   std::int64_t last_end_ns_ = 0;
   std::int64_t left_out_ns_ = 0;
-  std::uint64_t steps_since_as_long_ = 0;
+  PauseHistory::Asides asides_;
+  PauseSpacing spacing_;
   std::uint64_t trainer_step_ = 0;
   int excused_left_ = 0;
   bool has_ended_one_ = false;

@@ -28,7 +28,7 @@ std::optional<ring::StepBody> StepMarks::EndStep(
   // A window by time opens in the middle of a step, which is then left out.
   if (!is_in_window() || start_ns == 0) return std::nullopt;
   ring::StepBody mark = MarkOf(count, start_ns, step_start_ns_);
-  mark.steps_since_as_long = steps_.steps_since_as_long();
+  mark.spacing = steps_.spacing();
   writer_.Write(window, mark);
   return mark;
 }

@@ -169,8 +169,7 @@ class JournalLinker : public HostLinker {
           Step{.number = step.first,
                .count = static_cast<std::uint32_t>(step.count),
                .host = Convert(clock, {step.start_ns, step.end_ns}),
-               .steps_since_as_long =
-                   static_cast<std::uint32_t>(step.steps_since_as_long)});
+               .spacing = step.spacing});
       // A mark must last as long as its step, and asides mostly come first.
       mark.host.start_ns += OverlapNs(mark.host, asides, &Aside::host);
       TFPROF_RETURN_IF_ERROR(

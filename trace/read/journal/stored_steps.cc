@@ -48,7 +48,7 @@ ring::StepBody FromWire(const wire::Step& step) {
           step.thread_hash(),
           step.thread_id(),
           step.trainer_step(),
-          step.steps_since_as_long()};
+          PauseSpacing::From(step)};
 }
 
 absl::StatusOr<std::vector<ring::StepBody>> ReadStepsAround(

@@ -169,7 +169,7 @@ wire::Step ToWire(const ring::StepBody& step) {
   converted.set_thread_hash(step.thread_hash);
   converted.set_thread_id(step.thread_id);
   converted.set_trainer_step(step.trainer_step);
-  converted.set_steps_since_as_long(step.steps_since_as_long);
+  step.spacing.StoreIn(converted);
   return converted;
 }
 
