@@ -12,11 +12,13 @@ namespace tfprof::analysis::memory_growth_test {
 namespace {
 
 // The resident megabytes of a healthy Lightning job, in its steps 11 to 18.
-const std::vector<double> kSettlingHeap = {909.7, 921.2, 925.4, 932.2,
-                                           932.2, 932.2, 935.8, 935.9};
+std::vector<double> SettlingHeap() {
+  return {909.7, 921.2, 925.4, 932.2, 932.2, 932.2, 935.8, 935.9};
+}
 // Those of a healthy Keras job on PyTorch.
-const std::vector<double> kLumpyHeap = {992.1,  996.4,  1002.8, 998.6,
-                                        1002.8, 1006.9, 1015.3, 1015.3};
+std::vector<double> LumpyHeap() {
+  return {992.1, 996.4, 1002.8, 998.6, 1002.8, 1006.9, 1015.3, 1015.3};
+}
 
 Profile WithHeap(const std::vector<double>& megabytes, double more_per_step,
                  bool has_line = false) {
@@ -41,12 +43,12 @@ bool Leaks(const std::vector<double>& megabytes, double more_per_step,
 }
 
 TEST(ResidentMemory, AHeapThatSettlesIsNoLeak) {
-  EXPECT_FALSE(Leaks(kSettlingHeap, 0));
+  EXPECT_FALSE(Leaks(SettlingHeap(), 0));
   EXPECT_FALSE(Leaks({900, 910, 918, 924, 927, 929, 930, 932, 933}, 0));
 }
 
 TEST(ResidentMemory, AHeapThatWandersIsNoLeak) {
-  EXPECT_FALSE(Leaks(kLumpyHeap, 0));
+  EXPECT_FALSE(Leaks(LumpyHeap(), 0));
   // These are of a healthy DDP job with tensors of 4 MB.
   EXPECT_FALSE(Leaks({804.9, 807.3, 820.6, 828.9, 826.1, 834.5, 842.9, 842.9,
                       855.5, 859.7, 859.7},
@@ -59,7 +61,7 @@ TEST(ResidentMemory, AnEvenRiseIsALeakWhereverItsSamplesFall) {
 }
 
 TEST(ResidentMemory, ALeakOnARestlessHeapNeedsALineOrMoreSteps) {
-  for (std::vector<double> heap : {kSettlingHeap, kLumpyHeap}) {
+  for (std::vector<double> heap : {SettlingHeap(), LumpyHeap()}) {
     EXPECT_TRUE(Leaks(heap, 2, /*has_line=*/true));
     heap.resize(26, heap.back());
     EXPECT_FALSE(Leaks(heap, 0));
@@ -74,9 +76,9 @@ TEST(ResidentMemory, ARiseThatCannotBeJudgedIsNotCalledChecked) {
     return std::ranges::count(FindUnchecked(profile), "memory_growth",
                               &summary::Unchecked::kind) > 0;
   };
-  EXPECT_FALSE(Leaks(kLumpyHeap, 1));
-  EXPECT_TRUE(is_unchecked(WithHeap(kLumpyHeap, 1)));
-  EXPECT_FALSE(is_unchecked(WithHeap(kLumpyHeap, 1, /*has_line=*/true)));
+  EXPECT_FALSE(Leaks(LumpyHeap(), 1));
+  EXPECT_TRUE(is_unchecked(WithHeap(LumpyHeap(), 1)));
+  EXPECT_FALSE(is_unchecked(WithHeap(LumpyHeap(), 1, /*has_line=*/true)));
   EXPECT_FALSE(is_unchecked(WithHeap(std::vector<double>(10, 900), 0)));
 }
 

@@ -44,11 +44,13 @@ struct Streak {
   std::int64_t exact_ns = 0;
 };
 std::array<Streak, 64> streaks;
-const std::int64_t kTickNs = [] {
+
+std::int64_t ReadTickNs() noexcept {
   timespec tick{};
   clock_getres(CLOCK_REALTIME_COARSE, &tick);
   return tick.tv_nsec;
-}();
+}
+const std::int64_t tick_ns = ReadTickNs();
 
 Streak& StreakOf(const Object* generator) {
   // Python's objects are aligned to 16 bytes.
@@ -69,7 +71,7 @@ Object* TimedNext(Object* generator) {
     streak.tick = tick;
     streak.exact_ns = WallNs();
   }
-  const std::int64_t start_ns = streak.exact_ns + (is_coarse ? kTickNs : 0);
+  const std::int64_t start_ns = streak.exact_ns + (is_coarse ? tick_ns : 0);
   Object* const item = original(generator);
   if (item == nullptr) {
     streak = {};
