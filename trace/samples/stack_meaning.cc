@@ -76,9 +76,8 @@ bool IsObscure(const CodeLine& line) {
   const std::string_view name = View(line.function);
   return (name.starts_with('_') && !name.ends_with("__")) ||
          absl::StrContains(line.file, "/traceback_util") ||
-         IsOneOf(name,
-                 {"wrapper", "wrapped", "wrapped_fn", "inner", "decorated",
-                  "decorate_context", "op_dispatch_handler"});
+         name.starts_with("wrapp") || name.starts_with("inner") ||
+         name.starts_with("decorate") || name == "op_dispatch_handler";
 }
 
 void AddLibraryFrame(const StackTable& stacks, StackId stack,
