@@ -218,9 +218,8 @@ void ExplainArrays(const digest::SlowStage& stage, summary::Finding& finding,
                   "arrays that `fit` was given.");
   SetSource(stage.made_at(), "The arrays are passed in", finding);
   advice.emplace_back(
-      "Keep the arrays in a smaller type, such as uint8 for images, and "
-      "convert them inside the model. Or pass a tf.data pipeline of your own, "
-      "which can make several batches at a time.");
+      "Keep the arrays in a smaller type, such as uint8 for images. Give "
+      "`keras.Input` that `dtype` too, and convert the data inside the model.");
 }
 
 void AdviseOnPipeline(const digest::SlowStage& stage,
@@ -228,10 +227,12 @@ void AdviseOnPipeline(const digest::SlowStage& stage,
   if (cores) AdviseOnCalls(stage, *cores, advice);
   if (!stage.has_prefetch())
     advice.emplace_back("End the pipeline with `prefetch(tf.data.AUTOTUNE)`.");
-  if (!stage.has_cache()) {
+  // A cache of batches would give the same batches in every epoch.
+  if (!stage.has_cache() && stage.kind() != "Shuffle" &&
+      !absl::EndsWith(stage.kind(), "Batch")) {
     advice.emplace_back(
         "If the stage gives the same results in every epoch, put `cache()` "
-        "after it.");
+        "after it, and `shuffle` and `repeat` only after the cache.");
   }
   if (advice.empty()) advice.emplace_back("Make that stage cheaper.");
 }
