@@ -28,7 +28,7 @@ inline constexpr std::size_t kFewestStepsForGrowth = 4;
 inline constexpr std::size_t kFewestStepsForResidentGrowth = 8;
 // Whether that memory of the rank's has been seen well enough to tell a leak.
 bool CanShowGrowth(const Rank& rank, const std::string& memory);
-// Whether resident memory rose, but too unevenly for FindGrowth to report it.
+// Whether resident memory rose, but FindGrowth cannot tell if it leaks.
 bool HasOnlyDoubtfulGrowth(const Profile& profile);
 // The share of a step from which input is a finding.
 inline constexpr double kInputBound = 0.1;

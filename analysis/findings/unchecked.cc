@@ -162,7 +162,7 @@ std::vector<summary::Unchecked> FindUnchecked(const Profile& profile) {
   }
   if (HasOnlyDoubtfulGrowth(profile)) {
     list.Add({"memory_growth"},
-             "resident memory rose unevenly, and it takes a longer window to "
+             "resident memory rose, and it takes a longer window to "
              "tell a leak from a heap that settles");
   }
   return list.entries();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "analysis/findings/causes.h"
@@ -80,6 +81,14 @@ TEST(ResidentMemory, ARiseThatCannotBeJudgedIsNotCalledChecked) {
   EXPECT_TRUE(is_unchecked(WithHeap(LumpyHeap(), 1)));
   EXPECT_FALSE(is_unchecked(WithHeap(LumpyHeap(), 1, /*has_line=*/true)));
   EXPECT_FALSE(is_unchecked(WithHeap(std::vector<double>(10, 900), 0)));
+
+  // An allocator's counts say nothing of a leak outside it.
+  for (const double more_per_step : {0.0, 9.0}) {
+    Profile brief = WithHeap({900, 900, 900}, more_per_step);
+    for (std::uint64_t step = 10; step <= 20; ++step)
+      brief.ranks[0].memory["torch cpu"].floor_bytes.emplace_back(step, 1e6);
+    EXPECT_EQ(is_unchecked(std::move(brief)), more_per_step > 0);
+  }
 }
 
 }  // namespace
