@@ -42,6 +42,10 @@ _SAVE = [
         for name in ("save", "save_weights")
     ),
     *(f"{package}.trainer.trainer:Trainer.save_checkpoint" for package in _LIGHTNING),
+    *(
+        f"{package}.callbacks.model_checkpoint:ModelCheckpoint._remove_checkpoint"
+        for package in _LIGHTNING
+    ),
     "accelerate.accelerator:Accelerator.save_state",
     "accelerate.accelerator:Accelerator.save_model",
     "accelerate.accelerator:Accelerator.save",
