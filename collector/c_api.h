@@ -65,8 +65,9 @@ void tfprof_number_step(std::uint64_t trainer_step) noexcept;
 // The training thread is now at an AsideKind, or has made progress in it.
 void tfprof_show_aside(std::uint32_t kind) noexcept;
 // That time was no part of a step. The spans of different calls do not overlap.
+// `is_always_seen` says that the like of it is also recognised outside windows.
 void tfprof_add_aside(std::uint32_t kind, std::int64_t start_wall_ns,
-                      std::int64_t end_wall_ns) noexcept;
+                      std::int64_t end_wall_ns, bool is_always_seen) noexcept;
 // The hooks have just waited for the work that the steps so far had queued.
 void tfprof_note_awaited_work() noexcept;
 // For programs without Python. The first call makes this process the rank.

@@ -83,7 +83,8 @@ void FindInputBound(const Profile& profile, const WhatIf* what_if,
   finding.set_text(absl::StrCat("Input-bound: ", who, " for data."));
   finding.set_evidence(absl::StrCat(
       "Waiting for input takes ", ShareText(mean_seconds, profile.step_seconds),
-      " of the time. In ", waits, " of ", Count(profile.steps.size(), "step"),
+      " of the steps' time. In ", waits, " of ",
+      Count(profile.steps.size(), "step"),
       ", it took more than a tenth of the step."));
   finding.set_advice(
       "Load the data in parallel and ahead of time, with `num_workers` in "

@@ -10,12 +10,10 @@ namespace {
 // The steps since a pause like this one, or 0 if that is not known.
 std::uint32_t SpacingOf(const Step& step, Phase phase, double seconds) {
   if (phase == kCheckpoint) return step.spacing.checkpoint;
-  // The other histories are of whole steps, and a pause that is a small part of
-  // a rare step can itself be common.
-  if (seconds < step.seconds() * step.count / (phase == kEvaluation ? 2 : 3))
-    return 0;
-  return phase == kEvaluation ? step.spacing.evaluation
-                              : step.spacing.slow_step;
+  if (phase == kEvaluation) return step.spacing.evaluation;
+  // A pause that is a small part of a rare step can itself be common.
+  return seconds >= step.seconds() * step.count / 3 ? step.spacing.slow_step
+                                                    : 0;
 }
 
 }  // namespace
@@ -26,7 +24,14 @@ PauseCost::PauseCost(const Profile& profile) {
 }
 
 void PauseCost::Add(const Step& step, Phase phase, double seconds) {
-  const std::uint32_t spacing = SpacingOf(step, phase, seconds);
+  std::uint32_t spacing = SpacingOf(step, phase, seconds);
+  if (spacing > window_steps_) {
+    step_after_rare_ = step.number + step.count;
+    rare_spacing_ = spacing;
+  } else if (step.number == step_after_rare_ && spacing == step.count) {
+    // A pause can run into the next step, as from an epoch's end to its start.
+    spacing = rare_spacing_;
+  }
   const bool is_rare = spacing > window_steps_;
   seconds_per_step_ += seconds / (is_rare ? spacing : window_steps_);
   if (seconds <= longest_seconds_) return;

@@ -14,7 +14,8 @@ class PauseCost {
  public:
   explicit PauseCost(const Profile& profile);
 
-  // `seconds` is the whole pause, however many steps the execution has.
+  // `seconds` is the whole pause, however many steps the execution has. Steps
+  // come in order.
   void Add(const Step& step, Phase phase, double seconds);
 
   // If the longest pause is rarer than the window suggests, this lowers the
@@ -26,6 +27,9 @@ class PauseCost {
   double seconds_per_step_ = 0;
   double longest_seconds_ = 0;
   std::uint32_t longest_once_in_steps_ = 0;  // 0 unless it is rare.
+  // These two are of the latest rare pause.
+  std::uint64_t step_after_rare_ = 0;
+  std::uint32_t rare_spacing_ = 0;
 };
 
 }  // namespace tfprof::analysis

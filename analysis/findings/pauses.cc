@@ -158,6 +158,20 @@ std::vector<Outlier> Outliers(const Profile& profile,
   return outliers;
 }
 
+std::string OthersText(const std::vector<Outlier>& outliers,
+                       const Outlier& worst) {
+  constexpr std::size_t kMostNamed = 4;
+  std::vector<std::string> others;
+  for (const Outlier& each : outliers) {
+    if (&each != &worst && others.size() < kMostNamed)
+      others.push_back(absl::StrCat(DurationText(each.excess_seconds),
+                                    " more than usual in step ", each.number));
+  }
+  return others.empty() ? ""
+                        : absl::StrCat(" The cost also includes ",
+                                       ListText(std::move(others)), ".");
+}
+
 void FindOutliers(const Profile& profile, Findings& findings) {
   if (profile.steps.size() < kFewestStepsForOutliers) return;
   const std::vector<Outlier> outliers = Outliers(profile, findings);
@@ -197,6 +211,7 @@ void FindOutliers(const Profile& profile, Findings& findings) {
                    ", while a typical step takes ",
                    DurationText(profile.median_step_seconds), "."));
   cost.SpreadIfRare(finding);
+  absl::StrAppend(finding.mutable_evidence(), OthersText(outliers, worst));
   finding.set_advice(absl::StrCat(
       profile.has_split && worst.phase == kInput
           ? "Unless an epoch starts at that step, the loader's workers are "

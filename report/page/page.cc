@@ -233,7 +233,7 @@ void AppendData(absl::string_view data, std::string& page) {
 Json VerdictOf(const summary::Summary& summary) {
   Json shares = Json::array();
   for (const summary::Finding& finding : summary.findings())
-    shares.push_back(ShareLostTo(finding, summary.analysis()));
+    shares.push_back(ShareLostTo(finding, summary));
   Json unchecked = Json::array();
   for (const std::string& sentence : UncheckedSentences(summary))
     unchecked.push_back(analysis::Capitalised(sentence));

@@ -148,7 +148,7 @@ void AddFindings(const summary::Summary& summary, int most,
   }
   for (int i = 0; i < std::min(most, summary.findings_size()); ++i) {
     const summary::Finding& finding = summary.findings(i);
-    const std::string cost = CostText(finding, summary.analysis());
+    const std::string cost = CostText(finding, summary);
     lines.push_back(absl::StrCat(i + 1, ". ", finding.text(),
                                  cost.empty() ? "" : " ", cost));
     if (finding.has_where()) lines.push_back("   " + finding.where());

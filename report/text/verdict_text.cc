@@ -112,26 +112,36 @@ std::string SplitText(const summary::Summary& summary) {
 }
 
 double ShareLostTo(const summary::Finding& finding,
-                   const summary::Analysis& job) {
-  const double seconds = finding.seconds_lost_per_step();
-  // What is beside the steps adds to their time.
-  const bool is_beside = finding.kind() == "evaluation" ||
-                         finding.kind() == "checkpoint" ||
-                         finding.kind() == "between_steps";
-  double whole = job.step_seconds() + (is_beside ? seconds : 0);
+                   const summary::Summary& summary) {
+  double beside = 0;
+  double pauses = 0;
+  bool has_rare_pause = false;
+  for (const summary::Finding& each : summary.findings()) {
+    const std::string& kind = each.kind();
+    if (kind == "evaluation" || kind == "checkpoint" ||
+        kind == "between_steps") {
+      beside += each.seconds_lost_per_step();
+    } else if (kind == "outlier_steps" || kind == "garbage_collection" ||
+               kind == "compilation") {
+      pauses += each.seconds_lost_per_step();
+      has_rare_pause |= each.has_once_in_steps();
+    }
+  }
+  double step = summary.analysis().step_seconds();
   // The window's mean step has more of a rare pause than the job's has.
-  if (finding.has_once_in_steps() && !is_beside)
-    whole = job.median_step_seconds() + seconds;
-  return whole > 0 ? seconds / whole : 0;
+  if (has_rare_pause)
+    step = std::min(step, summary.analysis().median_step_seconds() + pauses);
+  return step + beside > 0 ? finding.seconds_lost_per_step() / (step + beside)
+                           : 0;
 }
 
 std::string CostText(const summary::Finding& finding,
-                     const summary::Analysis& job) {
+                     const summary::Summary& summary) {
   if (finding.seconds_lost_per_step() <= 0) return "";
   return absl::StrCat(
       finding.predicted() ? "Fixing this would save " : "This costs ",
       analysis::DurationText(finding.seconds_lost_per_step()), " per step (",
-      analysis::ShareText(ShareLostTo(finding, job), 1), " of the time).");
+      analysis::ShareText(ShareLostTo(finding, summary), 1), " of the time).");
 }
 
 std::vector<std::string> UncheckedSentences(const summary::Summary& summary) {

@@ -17,12 +17,13 @@ double TotalOf(const summary::Breakdown& step);
 // Where a step's time goes, or why that is unknown.
 std::string SplitText(const summary::Summary& summary);
 
-// The share of the job's time that a finding costs.
+// The share of the job's time that a finding costs. That time is the same for
+// all findings: a step, and what they have found beside it.
 double ShareLostTo(const summary::Finding& finding,
-                   const summary::Analysis& job);
+                   const summary::Summary& summary);
 // Empty for a finding that costs no time.
 std::string CostText(const summary::Finding& finding,
-                     const summary::Analysis& job);
+                     const summary::Summary& summary);
 
 // One sentence for each reason why some findings could not be looked for.
 std::vector<std::string> UncheckedSentences(const summary::Summary& summary);

@@ -64,6 +64,20 @@ TEST(PauseHistory, KeepsTheKindsOfPauseApart) {
   EXPECT_EQ(at_callback.slow_step, 500);
 }
 
+TEST(PauseHistory, TakesAnySlowStepForAnEvaluationThatOnlyWindowsShow) {
+  for (const bool is_seen_only_in_windows : {false, true}) {
+    collector::PauseHistory history;
+    history.Add(90, 1000 * kMs, {});
+    history.Add(9, 100 * kMs, {});
+    EXPECT_EQ(history
+                  .Add(1, 1000 * kMs,
+                       {.evaluation_ns = 900 * kMs,
+                        .is_seen_only_in_windows = is_seen_only_in_windows})
+                  .evaluation,
+              is_seen_only_in_windows ? 10 : 100);
+  }
+}
+
 // Ten steps of 100 ms, of which one has a pause of 500 ms.
 Run WithPause(double PlannedStep::*phase, std::uint32_t once_in_steps) {
   return PlannedJob{.change =
@@ -81,10 +95,26 @@ TEST(RarePauses, CostWhatTheyCostTheJob) {
     const analysis::Run run = WithPause(phase, 1000);
     ASSERT_EQ(run.summary.findings_size(), 1);
     const summary::Finding& finding = run.summary.findings(0);
-    EXPECT_EQ(report::CostText(finding, run.summary.analysis()),
+    EXPECT_EQ(report::CostText(finding, run.summary),
               "This costs 0.50 ms per step (0.5% of the time).");
     EXPECT_THAT(finding.evidence(), HasSubstr("in the last 1,000 steps"));
   }
+}
+
+TEST(RarePauses, CanRunIntoTheNextStep) {
+  const summary::Summary summary =
+      PlannedJob{.change =
+                     [](int, int step, PlannedStep& plan) {
+                       if (step != 6 && step != 7) return;
+                       plan.idle += step == 6 ? 500 : 400;
+                       plan.spacing.slow_step = step == 6 ? 1000 : 1;
+                     }}
+          .Analyse()
+          .summary;
+  ASSERT_EQ(summary.findings_size(), 1);
+  EXPECT_NEAR(summary.findings(0).seconds_lost_per_step(), 0.0009, 1e-6);
+  EXPECT_THAT(summary.findings(0).evidence(),
+              HasSubstr("400 ms more than usual in step 7"));
 }
 
 TEST(RarePauses, CostNoMoreThanTheWindowShows) {
@@ -112,6 +142,11 @@ TEST(RarePauses, ComeAfterWhatSlowsEveryStep) {
   EXPECT_EQ(summary.findings(0).kind(), "input_bound");
   EXPECT_EQ(summary.findings(1).kind(), "checkpoint");
   EXPECT_NEAR(summary.findings(1).seconds_lost_per_step(), 0.004, 1e-6);
+  // Both are shares of the same 104 ms.
+  EXPECT_NEAR(report::ShareLostTo(summary.findings(0), summary), 30.0 / 104,
+              1e-3);
+  EXPECT_NEAR(report::ShareLostTo(summary.findings(1), summary), 4.0 / 104,
+              1e-3);
 }
 
 }  // namespace

@@ -110,10 +110,11 @@ void tfprof_show_aside(std::uint32_t kind) noexcept {
 }
 
 void tfprof_add_aside(std::uint32_t kind, std::int64_t start_wall_ns,
-                      std::int64_t end_wall_ns) noexcept {
-  WithSession(&Session::AddAside,
-              ring::AsideBody{start_wall_ns, end_wall_ns,
-                              static_cast<AsideKind>(kind)});
+                      std::int64_t end_wall_ns, bool is_always_seen) noexcept {
+  WithSession(
+      &Session::AddAside,
+      ring::AsideBody{start_wall_ns, end_wall_ns, static_cast<AsideKind>(kind)},
+      is_always_seen);
 }
 
 void tfprof_note_awaited_work() noexcept {

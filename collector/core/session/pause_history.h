@@ -54,21 +54,33 @@ class PauseHistory {
   struct Asides {
     std::int64_t evaluation_ns = 0;
     std::int64_t checkpoint_ns = 0;
+    bool is_seen_only_in_windows = false;  // This is about the evaluation.
   };
 
   // Takes an execution of `count` steps, whose duration includes its asides.
   PauseSpacing Add(std::uint64_t count, std::int64_t duration_ns,
                    const Asides& asides) {
-    // Some evaluations are recognised only in windows, so any step that is long
-    // without a checkpoint may have had one.
     const std::int64_t unsaved_ns = duration_ns - asides.checkpoint_ns;
-    return {.slow_step = steps_.Add(count, unsaved_ns - asides.evaluation_ns),
-            .evaluation = evaluations_.Add(count, unsaved_ns),
-            .checkpoint = checkpoints_.Add(count, asides.checkpoint_ns)};
+    PauseSpacing spacing{
+        .slow_step = steps_.Add(count, unsaved_ns - asides.evaluation_ns),
+        .evaluation = evaluations_.Add(count, asides.evaluation_ns),
+        .checkpoint = checkpoints_.Add(count, asides.checkpoint_ns)};
+    const std::uint32_t since_as_long = unsaved_steps_.Add(count, unsaved_ns);
+    // Any long step before the window may have had such an evaluation. One in
+    // the window's first step is not even known as that step ends.
+    if (asides.evaluation_ns == 0) {
+      spacing.evaluation = since_as_long;
+    } else if (asides.is_seen_only_in_windows) {
+      // A small part of a rare step can itself be common.
+      spacing.evaluation =
+          asides.evaluation_ns >= unsaved_ns / 3 ? since_as_long : 0;
+    }
+    return spacing;
   }
 
  private:
   LengthHistory steps_;
+  LengthHistory unsaved_steps_;
   LengthHistory evaluations_;
   LengthHistory checkpoints_;
 };

@@ -122,8 +122,8 @@ void Session::NumberStep(std::uint64_t trainer_step) {
   }
 }
 
-void Session::AddAside(const ring::AsideBody& aside) {
-  steps_.LeaveOut(aside);
+void Session::AddAside(const ring::AsideBody& aside, bool is_always_seen) {
+  steps_.LeaveOut(aside, is_always_seen);
   if (open_window()) marks_.Write(*open_window(), aside);
 }
 

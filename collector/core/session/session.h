@@ -43,7 +43,7 @@ class Session {
   bool RestartCount();
   void ExcuseStep() { steps_.Excuse(); }
   void NumberStep(std::uint64_t trainer_step);
-  void AddAside(const ring::AsideBody& aside);
+  void AddAside(const ring::AsideBody& aside, bool is_always_seen);
   void NoteAwaitedWork();
   void SetScriptRequest(bool wanted);
   void WriteScriptRun(std::string_view folder, bool ends_step);

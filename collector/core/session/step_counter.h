@@ -28,7 +28,7 @@ class StepCounter {
     left_out_ns_ = 0;
   }
   // That time is no part of the step that is under way.
-  void LeaveOut(const ring::AsideBody& aside) {
+  void LeaveOut(const ring::AsideBody& aside, bool is_always_seen) {
     const std::int64_t raw_to_wall_ns = WallNs() - RawNs();
     const auto part_after = [&](std::int64_t raw_ns) {
       return std::max<std::int64_t>(
@@ -38,6 +38,7 @@ class StepCounter {
     (aside.kind == AsideKind::kCheckpoint ? asides_.checkpoint_ns
                                           : asides_.evaluation_ns) +=
         part_after(last_end_ns_);
+    if (!is_always_seen) asides_.is_seen_only_in_windows = true;
   }
   // This step has a reason to be slow. So has the next, in which the other
   // ranks wait for this one.

@@ -6,7 +6,7 @@ import ctypes
 import errno
 import functools
 import os
-from ctypes import c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p, py_object
 from typing import BinaryIO
 
 Library = ctypes.PyDLL
@@ -25,7 +25,7 @@ _ARGUMENTS: dict[str, list[type]] = {
     "tfprof_begin_routine": [py_object],
     "tfprof_step_ended_at": [c_int64],
     "tfprof_number_step": [c_uint64],
-    "tfprof_add_aside": [c_uint32, c_int64, c_int64],
+    "tfprof_add_aside": [c_uint32, c_int64, c_int64, c_bool],
     "tfprof_add_input_wait": [c_char_p, c_int64, c_int64],
     "tfprof_watch_generators": [c_void_p, py_object],
     "tfprof_new_branch_filter": [py_object],

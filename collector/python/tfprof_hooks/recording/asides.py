@@ -66,6 +66,17 @@ def _apart(spans: list[Span]) -> list[tuple[int, int, int]]:
     return [piece for piece in pieces if piece[0] != _NONE]
 
 
+def _report(spans: list[Span]) -> None:
+    for kind, start_ns, end_ns in _apart(spans):
+        # Only then can the library tell how long ago the last of its kind was.
+        is_always_seen = kind == CHECKPOINT or any(
+            span.sign > Sign.IN_WINDOWS
+            and 2 * (min(span.end_ns, end_ns) - max(span.start_ns, start_ns)) >= end_ns - start_ns
+            for span in spans
+        )
+        native.load().tfprof_add_aside(kind, start_ns, end_ns, is_always_seen)
+
+
 class Asides(Capture):
     def __init__(self) -> None:
         # Only the training thread's time is a step's.
@@ -158,8 +169,8 @@ class Asides(Capture):
                 is_comparable = min(span.sign, Sign.STRONG) >= self._comparable_from
                 (found if is_comparable else self._undecided).append(span)
         self._comparable_from = Sign.IN_WINDOWS
-        for piece in _apart([each for span in found for each in (span, *span.repeats)]):
-            native.load().tfprof_add_aside(*piece)
+        if found:
+            _report([each for span in found for each in (span, *span.repeats)])
         self._show(_NONE)
         self.is_pending = bool(noted)
 
