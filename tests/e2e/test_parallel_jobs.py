@@ -8,7 +8,7 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from playwright.sync_api import expect
 
-from tests.support import browser, parallel, processes
+from tests.support import browser, parallel, processes, stacks
 from tests.support.paths import TFPROF
 from tests.support.tiers import long
 
@@ -107,7 +107,8 @@ def test_the_page_has_the_grid_and_the_critical_path(window):
     ("layout", "name"),
     [
         ("jax", "compute"),
-        *(long(each, "input") for each in parallel.DATA_PARALLEL),
+        *(long(each, "input") for each in parallel.DATA_PARALLEL if each != "horovod"),
+        pytest.param("horovod", "input", marks=stacks.marks("horovod")),
         *(long(each, "stage") for each in parallel.PIPELINES),
     ],
 )

@@ -76,7 +76,7 @@ def test_one_file_gets_a_report_and_no_capture(main_job, tmp_path):
         tensorboard.viewing(main_job.run.files[0], tmp_path) as view,
         browser.opened(view.url) as page,
     ):
-        expect(page.frame_locator("iframe").locator("body")).to_contain_text("rank 1", **PATIENCE)
+        expect(page.frame_locator("iframe").locator("body")).to_contain_text("2 ranks", **PATIENCE)
         expect(page.get_by_role("button")).to_have_count(0)
         reply = page.request.post(page.url + "../data/plugin/profile/capture_profile")
         assert "shows a copy" in reply.json()["error"]
