@@ -86,8 +86,18 @@ def test_a_checkpoint_is_cut_out_of_its_evaluation(hooks, finders, library, asid
     asides.leave(outer)
     hooks.counting.end(finders.optimizer)
     pieces = [call[1:] for call in library.calls if call[0] == "add_aside"]
-    assert [kind for kind, _, _ in pieces] == [EVALUATION, CHECKPOINT, EVALUATION]
+    assert [kind for kind, *_ in pieces] == [EVALUATION, CHECKPOINT, EVALUATION]
     assert all(one[2] == other[1] for one, other in itertools.pairwise(pieces))
+
+
+@pytest.mark.parametrize(("name", "is_always_seen"), [("IN_WINDOWS", False), ("WEAK", True)])
+def test_the_library_learns_if_only_windows_show_an_evaluation(
+    hooks, finders, library, asides, sign, name, is_always_seen
+):
+    hooks.counting.end(finders.optimizer)
+    asides.leave(asides.enter(EVALUATION, "key", sign[name]))
+    hooks.counting.end(finders.optimizer)
+    assert [call[-1] for call in library.calls if call[0] == "add_aside"] == [is_always_seen]
 
 
 def test_the_time_between_two_saves_is_no_checkpoint(hooks, finders, library, asides, sign):
