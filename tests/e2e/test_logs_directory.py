@@ -92,6 +92,43 @@ def test_a_script_removes_the_parent_that_holds_the_jobs_own_folder(tmp_path, li
     assert not list(tmp_path.rglob(".tfprof*"))
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "os.makedirs(logs)",
+        "os.mkdir(parent); os.mkdir(os.fsencode(logs) + b'/')",
+        "import pathlib; pathlib.Path(logs).mkdir(parents=True)",
+        "os.chdir('/'); os.makedirs(os.path.join(os.environ['OLD'], logs))",
+        "os.mkdir('results2'); shutil.copytree('results2', logs)",
+        "os.makedirs(logs, 0o700); assert os.stat(logs).st_mode & 0o777 == 0o700",
+        "import pickle; pickle.loads(pickle.dumps(os.mkdir))(logs)",
+    ],
+)
+def test_a_script_makes_its_log_folder_after_a_run_is_there(tmp_path, lines):
+    run_script(tmp_path, "results/logs", f"os.environ['OLD'] = os.getcwd(); publish(); {lines}")
+
+
+def test_a_folder_that_is_the_scripts_own_cannot_be_made_again(tmp_path):
+    lines = """
+def is_refused(path):
+    try:
+        os.mkdir(path)
+    except FileExistsError as error:
+        return error.filename == path
+
+os.makedirs(logs)
+assert is_refused(logs) and is_refused(parent)
+publish()
+os.symlink(logs, "link")
+assert is_refused("link") and is_refused("log") and is_refused(".")
+os.mkdir(parent + "/weights")
+assert is_refused(parent) and is_refused(parent + "/weights")
+open(logs + "/loss.csv", "w").close()
+assert is_refused(logs)
+"""
+    run_script(tmp_path, "results/logs", lines)
+
+
 def test_a_script_makes_its_log_folder_a_link_to_another_disk(tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
         assert Path(other).stat().st_dev != tmp_path.stat().st_dev

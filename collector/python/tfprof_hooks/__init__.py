@@ -125,6 +125,10 @@ def install() -> None:
 
         hooks.setdefault(function.partition(":")[0], []).append(step_function.watch(function))
     sys.meta_path.insert(0, _Finder(hooks))
+    if "TFPROF_LOGS_DIRECTORY" in os.environ:
+        from tfprof_hooks.script import logs_directory
+
+        logs_directory.leave_to_script(os.environ["TFPROF_LOGS_DIRECTORY"])
     if "TFPROF_ATTACH_EARLY" in os.environ:
         from tfprof_hooks.recording import early_attach
 
