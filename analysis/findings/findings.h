@@ -19,7 +19,8 @@ using Findings = std::vector<summary::Finding>;
 Findings Find(const Profile& profile, WhatIf* what_if);
 
 // The kinds of finding that Find cannot look for in this profile.
-std::vector<summary::Unchecked> FindUnchecked(const Profile& profile);
+std::vector<summary::Unchecked> FindUnchecked(const Profile& profile,
+                                              const Findings& findings);
 
 // Fewer steps give no measure of what is usual, or of growth.
 inline constexpr std::size_t kFewestStepsForOutliers = 5;
@@ -28,8 +29,9 @@ inline constexpr std::size_t kFewestStepsForGrowth = 4;
 inline constexpr std::size_t kFewestStepsForResidentGrowth = 8;
 // Whether that memory of the rank's has been seen well enough to tell a leak.
 bool CanShowGrowth(const Rank& rank, const std::string& memory);
-// Whether resident memory rose, but FindGrowth cannot tell if it leaks.
-bool HasOnlyDoubtfulGrowth(const Profile& profile);
+// Whether resident memory rose as it would with a leak, even if the window is
+// too short for FindGrowth to call it one.
+bool MayLeak(const Rank& rank);
 // The share of a step from which input is a finding.
 inline constexpr double kInputBound = 0.1;
 

@@ -163,26 +163,6 @@ std::optional<Growth> MeasureBriefly(const Rank& rank, const MemoryUse& use) {
   return growth;
 }
 
-// In a short window, any quick rise of resident memory could be a leak.
-bool MayLeak(const Rank& rank) {
-  const std::string name(kResidentMemory);
-  if (!rank.memory.contains(name) || rank.buffers_events) return false;
-  const MemoryUse& use = rank.memory.at(name);
-  if (use.floor_bytes.size() < 2) return false;
-  // Opening the window makes the heap jump, so that sample is best left out.
-  const auto& [first_step, first_bytes] =
-      use.floor_bytes[use.floor_bytes.size() > 3 ? 1 : 0];
-  const auto& [last_step, last_bytes] = use.floor_bytes.back();
-  const auto steps = static_cast<double>(last_step - first_step);
-  if (steps > kStepsToSettle && CanShowGrowth(rank, name))
-    return Measure(rank, name, use).has_value();
-  const double per_step = (last_bytes - first_bytes) / steps;
-  // A few samples cannot tell how much the whole window has added.
-  return per_step >= kQuickBytesPerStep &&
-         (!CanShowGrowth(rank, name) ||
-          last_bytes - first_bytes >= kLeastQuickResidentBytes);
-}
-
 // Where the memory that grows has no notes of its own, such as resident memory,
 // the lines of all allocators are suspects.
 void AddLine(const Growth& growth, summary::Finding& finding) {
@@ -271,11 +251,24 @@ void FindGrowth(const Profile& profile, Findings& findings) {
   AddLine(*worst, finding);
 }
 
-bool HasOnlyDoubtfulGrowth(const Profile& profile) {
-  if (std::ranges::none_of(profile.ranks, MayLeak)) return false;
-  Findings leaks;
-  FindGrowth(profile, leaks);
-  return leaks.empty();
+// In a short window, any quick rise of resident memory could be a leak.
+bool MayLeak(const Rank& rank) {
+  const std::string name(kResidentMemory);
+  if (!rank.memory.contains(name) || rank.buffers_events) return false;
+  const MemoryUse& use = rank.memory.at(name);
+  if (use.floor_bytes.size() < 2) return false;
+  // Opening the window makes the heap jump, so that sample is best left out.
+  const auto& [first_step, first_bytes] =
+      use.floor_bytes[use.floor_bytes.size() > 3 ? 1 : 0];
+  const auto& [last_step, last_bytes] = use.floor_bytes.back();
+  const auto steps = static_cast<double>(last_step - first_step);
+  if (steps > kStepsToSettle && CanShowGrowth(rank, name))
+    return Measure(rank, name, use).has_value();
+  const double per_step = (last_bytes - first_bytes) / steps;
+  // A few samples cannot tell how much the whole window has added.
+  return per_step >= kQuickBytesPerStep &&
+         (!CanShowGrowth(rank, name) ||
+          last_bytes - first_bytes >= kLeastQuickResidentBytes);
 }
 
 }  // namespace tfprof::analysis

@@ -114,7 +114,8 @@ void AddProductChecks(const Profile& profile, UncheckedList& list) {
 
 }  // namespace
 
-std::vector<summary::Unchecked> FindUnchecked(const Profile& profile) {
+std::vector<summary::Unchecked> FindUnchecked(const Profile& profile,
+                                              const Findings& findings) {
   UncheckedList list;
   const bool has_peers = profile.ranks.size() > 1;
   const bool has_steps = profile.has_steps && profile.median_step_seconds > 0;
@@ -160,7 +161,9 @@ std::vector<summary::Unchecked> FindUnchecked(const Profile& profile) {
              absl::StrCat("that needs memory samples from at least ",
                           kFewestStepsForResidentGrowth, " steps"));
   }
-  if (HasOnlyDoubtfulGrowth(profile)) {
+  if (std::ranges::any_of(profile.ranks, MayLeak) &&
+      std::ranges::count(findings, "memory_growth", &summary::Finding::kind) ==
+          0) {
     list.Add({"memory_growth"},
              "resident memory rose, and it takes a longer window to "
              "tell a leak from a heap that settles");

@@ -191,7 +191,7 @@ void Summarise(const Profile& profile, const Replay* replay,
   }
   summary.clear_unchecked();
   if (profile.ranks.empty()) return;
-  for (const summary::Unchecked& each : FindUnchecked(profile))
+  for (const summary::Unchecked& each : FindUnchecked(profile, findings))
     *summary.add_unchecked() = each;
   summary::Analysis& analysis = *summary.mutable_analysis();
   if (profile.has_steps) {

@@ -74,7 +74,9 @@ TEST(ResidentMemory, ARiseThatCannotBeJudgedIsNotCalledChecked) {
   const auto is_unchecked = [](Profile profile) {
     profile.has_steps = true;
     profile.median_step_seconds = 1;
-    return std::ranges::count(FindUnchecked(profile), "memory_growth",
+    Findings findings;
+    FindGrowth(profile, findings);
+    return std::ranges::count(FindUnchecked(profile, findings), "memory_growth",
                               &summary::Unchecked::kind) > 0;
   };
   EXPECT_FALSE(Leaks(LumpyHeap(), 1));
