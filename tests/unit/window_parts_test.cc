@@ -89,6 +89,20 @@ TEST_F(WindowParts, EachPartHasTheWholeWindowsStepsAndMeetsTheNext) {
   EXPECT_EQ(until_ns, INT64_MAX);
 }
 
+TEST_F(WindowParts, ARunStartsAtItsFirstStepIfNoBatchStatesAStart) {
+  Describe(1);
+  trace::BatchBuilder builder([&](wire::Batch batch, const auto& payload) {
+    batch.clear_earliest_ns();
+    Must(journal_.Append("host0", batch, payload));
+  });
+  builder.AddClockPair({kStartNs, 0, 0});
+  builder.AddStep({1, 1, kStartNs + 5000, kStartNs + 2'005'000, 1, 1});
+  builder.Close();
+  const std::vector<PublishedRun> runs = Published();
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_NEAR(runs[0].summary.analysis().step_seconds(), 0.002, 1e-6);
+}
+
 TEST_F(WindowParts, NoRunHasMoreThanTheMostSteps) {
   Describe(1);
   Record(0, 25, 70);

@@ -34,6 +34,9 @@ void Add(const wire::Batch& batch, std::size_t journal, std::uint64_t offset,
   for (const wire::Step& each : batch.steps()) {
     if (each.count() > 0) {
       marked_steps.Add(each.first());
+      // A rank that has steps must have a start, whatever its batches state.
+      rank.earliest_wall_ns =
+          std::min(rank.earliest_wall_ns, FromWire(each).start_ns);
     } else if (rank.whole_window) {
       rank.whole_window->end_ns =
           std::max(rank.whole_window->end_ns, FromWire(each).end_ns);
