@@ -168,6 +168,21 @@ TEST(Causes, AStragglerSharesItsCoresWithItsNeighbours) {
                                Not(HasSubstr("num_workers"))));
 }
 
+TEST(Causes, ACacheIsNotAdvisedWhereItWouldFreezeTheOrder) {
+  const auto advice = [](const char* stage) {
+    analysis::Profile profile;
+    analysis::Rank& rank = profile.ranks.emplace_back();
+    rank.causes.mutable_slow_stage()->set_kind(stage);
+    summary::Finding finding;
+    finding.set_kind("input_bound");
+    analysis::ExplainInput(profile, rank, finding);
+    return finding.advice();
+  };
+  EXPECT_THAT(advice("Map"), HasSubstr("only after the cache"));
+  for (const char* stage : {"Shuffle", "Batch", "PaddedBatch"})
+    EXPECT_THAT(advice(stage), Not(HasSubstr("cache"))) << stage;
+}
+
 TEST(Causes, DamagedNotesLeaveTheFinding) {
   const summary::Finding finding = InputFinding(
       [](RecordedHost& host, double start) {

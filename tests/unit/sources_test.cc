@@ -172,18 +172,21 @@ TEST(Sources, AWorkerWithoutOwnCodeGetsTheLoopsLine) {
 
 TEST(Sources, ADecoratorIsNotNamedAsWhatTheLineCalls) {
   EXPECT_THAT(
-      Found(
-          Train(1,
-                [](Script& script, int, int) {
-                  script.Spend(
-                      60, LoaderWait(), EventKind::kInputWait, ThreadState::kIo,
-                      {{Role::kWorker,
-                        WorkerLoop() +
-                            "/e/site-packages/keras/traceback_utils.py "
-                            "error_handler 1;/e/site-packages/keras/io.py "
-                            "wrapper 2;/e/site-packages/keras/io.py load 7"}});
-                  script.Compute(40);
-                })),
+      Found(Train(
+          1,
+          [](Script& script, int, int) {
+            script.Spend(
+                60, LoaderWait(), EventKind::kInputWait, ThreadState::kIo,
+                {{Role::kWorker,
+                  WorkerLoop() +
+                      "/e/site-packages/keras/traceback_utils.py "
+                      "error_handler 1;/e/site-packages/keras/io.py "
+                      "wrapper 2;/e/site-packages/keras/io.py inner 3;"
+                      "/e/site-packages/keras/io.py decorate_context 4;"
+                      "/e/site-packages/keras/io.py op_dispatch_handler 5;"
+                      "/e/site-packages/keras/io.py load 7"}});
+            script.Compute(40);
+          })),
       ElementsAre(testing::EndsWith("calling load in keras/io.py).")));
 }
 
