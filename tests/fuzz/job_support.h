@@ -15,8 +15,6 @@
 
 namespace tfprof::fuzz {
 
-inline constexpr absl::string_view kSeparator = "|~|";
-
 class Job {
  public:
   Job() {
@@ -65,28 +63,59 @@ inline wire::Hello SampleHello() {
   return hello;
 }
 
+// What runs the work of a sample's steps.
+enum class Device { kGpu, kXlaOnCpu };
+
+inline void AddSampleStep(Device device, std::uint64_t step,
+                          trace::BatchBuilder& builder) {
+  const auto at = [&](std::int64_t percent) {
+    return (static_cast<std::int64_t>(step) * 100 + percent) * 1'000'000;
+  };
+  trace::Annotation annotation;
+  const auto add = [&](const std::string& text, int from, int until) {
+    trace::ParseAnnotation(text, annotation);
+    builder.AddEvent(7, at(from), at(until), annotation);
+  };
+  builder.AddStep({step, 1, at(0), at(100), 7, 7, step, {.checkpoint = 2}});
+  builder.AddThreadSample(at(5), step % 2 == 0);
+  wire::UsageSample usage;
+  usage.set_wall_ns(at(1));
+  for (int i = 0; i < 12; ++i) usage.add_values(at(i));
+  builder.AddUsage(usage);
+  add("a/b:MatMul#x=1,y=z,_p=2,program_id=1#", 10, 50);
+  if (step == 2) builder.AddAside({at(60), at(90), AsideKind::kCheckpoint});
+  if (device == Device::kXlaOnCpu) {
+    add("PjitFunction(f)", 20, 25);
+    add(absl::StrCat("dot#hlo_module=jit_f,run_id=", step, "#"), 30, 130);
+    builder.AddAwaitedWork({at(130)});
+    return;
+  }
+  annotation = {"k",
+                {{"correlation_id", wire::EventType::Stat::UINT64, "", step}}};
+  builder.AddEvent(7, at(20), at(30), annotation, {EventKind::kGpuCall});
+  builder.AddGpuWork({.start_ns = at(40), .end_ns = at(60)}, annotation,
+                     EventKind::kKernel);
+  builder.AddStepEnd({step, at(101)});
+}
+
 // With its block, not compressed.
-inline std::pair<wire::Batch, std::string> SampleBatch() {
+inline std::pair<wire::Batch, std::string> SampleBatch(Device device) {
   std::pair<wire::Batch, std::string> sample;
   trace::BatchBuilder builder(
       [&](wire::Batch batch, const std::string& payload) {
         sample = {std::move(batch), *Decompress(payload, 1 << 20)};
       });
-  trace::Annotation annotation;
   builder.AddClockPair({1000, 50, 1});
-  builder.AddClockPair({9000, 8050, 1});
-  builder.AddStep({1, 1, 1000, 2000, 7, 7});
-  builder.AddUsage({});
+  builder.AddClockPair({900'001'000, 900'000'050, 1});
+  builder.AddThread({7, 7, 7}, "python");
   builder.AddHloModule(1, "m", "hlo");
-  trace::ParseAnnotation("a/b:MatMul#x=1,y=z,_p=2,program_id=1#", annotation);
-  builder.AddEvent(7, 1100, 1500, annotation);
-  annotation = {"k",
-                {{"correlation_id", wire::EventType::Stat::UINT64, "", 3}}};
-  builder.AddEvent(7, 1200, 1300, annotation, {EventKind::kGpuCall});
-  builder.AddGpuWork({.start_ns = 1400, .end_ns = 1600}, annotation,
-                     EventKind::kKernel);
-  builder.AddGpu({}, "gpu");
-  builder.AddUnmeasured(4);
+  for (std::uint64_t step = 1; step <= 3; ++step)
+    AddSampleStep(device, step, builder);
+  if (device == Device::kGpu) {
+    builder.AddGpu({}, "gpu");
+    builder.AddUnmeasured(4);
+  }
+  builder.AddWallClockJump(2'000'000'000);
   builder.Close();
   return sample;
 }

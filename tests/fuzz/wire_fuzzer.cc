@@ -6,11 +6,12 @@
 #include "tests/fuzz/job_support.h"
 
 namespace tfprof::fuzz {
+namespace {
 
-std::vector<std::string> Seeds() {
+std::string Seed(Device device) {
   std::vector<wire::AgentMessage> messages(5);
   *messages[0].mutable_hello() = SampleHello();
-  const auto [batch, block] = SampleBatch();
+  const auto [batch, block] = SampleBatch(device);
   *messages[1].mutable_report()->mutable_batch() = batch;
   messages[2].mutable_report()->mutable_windows_joined()->set_into(1);
   messages[3].mutable_report()->set_failure("failed");
@@ -19,10 +20,16 @@ std::vector<std::string> Seeds() {
   for (wire::AgentMessage& message : messages) {
     if (message.has_report())
       message.mutable_report()->set_sequence(parts.size() / 2);
-    parts.push_back(message.SerializeAsString());
+    parts.push_back(InFixedOrder(message));
     parts.push_back(message.report().has_batch() ? block : "");
   }
-  return {absl::StrJoin(parts, kSeparator)};
+  return absl::StrJoin(parts, kSeparator);
+}
+
+}  // namespace
+
+std::vector<std::string> Seeds() {
+  return {Seed(Device::kGpu), Seed(Device::kXlaOnCpu)};
 }
 
 void Try(absl::string_view input) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "proto/xspace.pb.h"
 #include "report/export/csv.h"
 #include "report/export/perfetto.h"
 #include "report/page/page.h"
@@ -22,7 +23,14 @@ std::vector<std::string> Seeds() {
   host.Add(0, "Stream #7", "gemm", 2, 12, launch);
   host.Add(0, "Stream #9", "nccl", 3, 14, launch);
   host.Add(-1, "_counters_", "rank 0 resident memory", 1, 1, {{"MB", 5}});
-  return {host.Bytes(), PlannedJob{.ranks = 2, .steps = 5}.Files().front()};
+  std::vector<std::string> seeds = {
+      host.Bytes(), PlannedJob{.ranks = 2, .steps = 5}.Files().front()};
+  for (std::string& seed : seeds) {
+    xspace::Space space;
+    Require(space.ParseFromString(seed));
+    seed = InFixedOrder(space);
+  }
+  return seeds;
 }
 
 void Try(absl::string_view input) {
