@@ -155,9 +155,6 @@ Environment CommandEnvironment(const Task& task, const std::string& socket) {
   environment.Set("PYTHONPATH",
                   absl::StrCat(task.installation.python_hooks().string(),
                                users_path.empty() ? "" : ":", users_path));
-  // With this, the hooks let a script create the folder that tfprof has made.
-  environment.Set("TFPROF_LOGS_DIRECTORY",
-                  RealPath(task.config.logdir).string());
 
   const std::string library = task.installation.collector();
   environment.Set(collector_protocol::kLibraryVariable, library);

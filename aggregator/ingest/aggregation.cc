@@ -48,6 +48,7 @@ void Aggregation::Conclude(const std::function<void()>& wait) {
   for (const std::string& line :
        PutBackRuns(logdir, KeptRuns(store.directory())))
     Say(line);
+  RemoveMarks(logdir);
   // A job that fails before its window is often started again, and a script may
   // take a logs directory for a sign that it can resume.
   const Config& config = store.config();

@@ -19,6 +19,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The hook in tfprof_hooks/script/logs_directory.py looks for this name.
+constexpr const char* kMark = ".made-by-tfprof";
+
+// Makes the folder and its missing parents, and marks each one that it makes.
+// The caller learns of a failure when it goes on to use the folder.
+void MakeMarkedFolders(const Path& folder) {
+  if (Exists(folder) || !folder.has_relative_path()) return;
+  MakeMarkedFolders(folder.parent_path());
+  if (mkdir(folder.c_str(), ACCESSPERMS) == 0)
+    WriteFileAtomically(folder / kMark, folder.string()).IgnoreError();
+}
+
 // What is made in a project's shared folder gets its group, but not what is
 // moved there.
 void InheritGroup(const Path& from, const Path& parent) {
@@ -89,6 +101,7 @@ absl::StatusOr<Path> PlaceRun(const Path& staged, const Path& logdir,
                               const Path& kept) {
   const std::string name = staged.filename();
   std::error_code ignored;
+  if (!kept.empty()) MakeMarkedFolders(RealPath(logdir));
   TFPROF_RETURN_IF_ERROR(MakeDirectories(RealPath(RunsFolder(logdir))));
   for (int copy = 1;; ++copy) {
     Path run =
@@ -137,6 +150,12 @@ std::vector<std::string> PutBackRuns(const Path& logdir, const Path& kept) {
                                  logdir.string(), " while the job ran."));
   }
   return lines;
+}
+
+void RemoveMarks(const Path& logdir) {
+  for (Path folder = RealPath(logdir); folder.has_relative_path();
+       folder = folder.parent_path())
+    unlink((folder / kMark).c_str());
 }
 
 absl::Status ShowFile(const Path& file, const Path& folder,

@@ -19,7 +19,9 @@ namespace tfprof::aggregator {
 Path RunsFolder(const Path& logdir);
 
 // Moves a run's folder into the logs, under a name that is free. Unless `kept`
-// is empty, hard links to its files stay in a folder of that name in `kept`.
+// is empty, hard links to its files stay in a folder of that name in `kept`,
+// and the folders that are made down to the logs directory get a mark. With
+// that, the script can still create each of them once.
 absl::StatusOr<Path> PlaceRun(const Path& staged, const Path& logdir,
                               const Path& kept);
 
@@ -29,6 +31,9 @@ void RemoveRun(const std::string& name, const Path& logdir, const Path& kept);
 // Puts back what has been removed of the kept runs. Returns the lines for the
 // job's log.
 std::vector<std::string> PutBackRuns(const Path& logdir, const Path& kept);
+
+// Takes PlaceRun's marks away, once the script has ended.
+void RemoveMarks(const Path& logdir);
 
 // Gives a file that is still growing a second name in `folder`, which lies in
 // the logs. Where links cannot reach, that is a copy.

@@ -62,6 +62,7 @@ def run_script(folder, logs, lines):
     assert run.step_numbers() == STEPS, said
     assert run.summary["complete"], said
     assert not list(folder.rglob(".tfprof*"))
+    assert not list(folder.glob("results/**/.made-by-tfprof"))
     assert list((folder / logs).glob("step_times/*/*"))
     return said
 
@@ -101,6 +102,8 @@ def test_a_script_removes_the_parent_that_holds_the_jobs_own_folder(tmp_path, li
         "os.chdir('/'); os.makedirs(os.path.join(os.environ['OLD'], logs))",
         "os.mkdir('results2'); shutil.copytree('results2', logs)",
         "os.makedirs(logs, 0o700); assert os.stat(logs).st_mode & 0o777 == 0o700",
+        "os.umask(0o077); os.mkdir(path=logs); assert os.stat(logs).st_mode & 0o777 == 0o700",
+        "os.mkdir('logs', dir_fd=os.open(parent, os.O_RDONLY))",
         "import pickle; pickle.loads(pickle.dumps(os.mkdir))(logs)",
     ],
 )
@@ -108,25 +111,54 @@ def test_a_script_makes_its_log_folder_after_a_run_is_there(tmp_path, lines):
     run_script(tmp_path, "results/logs", f"os.environ['OLD'] = os.getcwd(); publish(); {lines}")
 
 
-def test_a_folder_that_is_the_scripts_own_cannot_be_made_again(tmp_path):
-    lines = """
+IS_REFUSED = """
 def is_refused(path):
     try:
-        os.mkdir(path)
+        os.mkdir(path, 0o700)
     except FileExistsError as error:
         return error.filename == path
+"""
 
-os.makedirs(logs)
-assert is_refused(logs) and is_refused(parent)
+
+def test_a_folder_that_tfprof_has_not_made_cannot_be_made_again(tmp_path):
+    (tmp_path / "results/logs").mkdir(parents=True)
+    mode = (tmp_path / "results/logs").stat().st_mode
+    lines = "publish(); assert all(map(is_refused, [logs, parent, '.', 'log']))"
+    run_script(tmp_path, "results/logs", IS_REFUSED + lines)
+    assert (tmp_path / "results/logs").stat().st_mode == mode
+
+
+def test_a_log_folder_that_was_put_aside_cannot_be_made_again(tmp_path):
+    lines = """
+publish()
+shutil.copytree(logs, "copy")
+os.rename(logs, "old")
+assert is_refused("copy") and is_refused("old")
+"""
+    run_script(tmp_path, "results/logs", IS_REFUSED + lines)
+
+
+def test_only_one_of_several_processes_gets_to_make_the_log_folder(tmp_path):
+    lines = """
+import multiprocessing
 publish()
 os.symlink(logs, "link")
-assert is_refused("link") and is_refused("log") and is_refused(".")
-os.mkdir(parent + "/weights")
-assert is_refused(parent) and is_refused(parent + "/weights")
-open(logs + "/loss.csv", "w").close()
-assert is_refused(logs)
+assert is_refused("link")
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    assert pool.map(is_refused, [logs] * 8, 1).count(True) == 7
 """
-    run_script(tmp_path, "results/logs", lines)
+    run_script(tmp_path, "results/logs", IS_REFUSED + lines)
+
+
+def test_making_a_folder_calls_none_of_the_scripts_mocks(tmp_path):
+    lines = """
+from unittest import mock
+names = dict.fromkeys(["getcwd", "stat", "lstat", "open", "path"], mock.DEFAULT)
+with mock.patch.multiple(os, **names) as mocks:
+    assert is_refused(".")
+assert not any(each.mock_calls for each in mocks.values())
+"""
+    processes.run([AGENT, sys.executable, "-c", "import os" + IS_REFUSED + lines], tmp_path)
 
 
 def test_a_script_makes_its_log_folder_a_link_to_another_disk(tmp_path):

@@ -1,6 +1,6 @@
 """Hooks a framework when the script imports it. Standard library only, Python 3.7 and later.
 
-Every Python process of the job runs this file and the registry, so neither loads more until then.
+Every Python process of the job runs this file and its imports, so none loads more until then.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import sys
 from _thread import get_ident
 
 from tfprof_hooks import registry
+from tfprof_hooks.script import logs_directory
 
 # Importing typing would add milliseconds to the start of every Python process.
 TYPE_CHECKING = False
@@ -125,10 +126,7 @@ def install() -> None:
 
         hooks.setdefault(function.partition(":")[0], []).append(step_function.watch(function))
     sys.meta_path.insert(0, _Finder(hooks))
-    if "TFPROF_LOGS_DIRECTORY" in os.environ:
-        from tfprof_hooks.script import logs_directory
-
-        logs_directory.leave_to_script(os.environ["TFPROF_LOGS_DIRECTORY"])
+    logs_directory.leave_to_script()
     if "TFPROF_ATTACH_EARLY" in os.environ:
         from tfprof_hooks.recording import early_attach
 

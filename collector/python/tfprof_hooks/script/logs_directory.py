@@ -8,32 +8,51 @@ from __future__ import annotations
 
 import os
 
+# These are the functions of `os`, but a script that mocks those leaves these alone.
+import posix
+
 # Importing typing would add milliseconds to the start of every Python process.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_OUR_ENTRIES = {"plugins", "step_times"}
+# The aggregator leaves this file in each folder that it makes, until the job ends. It holds the
+# folder's path.
+_MARK = ".made-by-tfprof"
 
 
-def _exists_only_for_tfprof(path: Any, logs: str) -> bool:
-    """Whether the folder is the logs directory or one above it, and holds nothing else."""
-    if os.path.islink(path):
-        return False
-    folder = os.path.realpath(os.fsdecode(path))
-    logs = os.path.realpath(logs)
-    if os.path.commonpath([folder, logs]) != folder:
-        return False
+def _is_marked(folder: int) -> bool:
+    """The mark does not count in a folder that the script has moved or copied to keep it."""
+    path = posix.readlink(b"/proc/self/fd/%d" % folder)
+    mark = posix.open(_MARK, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
     try:
-        while folder != logs:
-            (entry,) = os.listdir(folder)
-            folder = os.path.join(folder, entry)
-            if os.path.commonpath([folder, logs]) != folder:
-                return False
-        entries = set(os.listdir(logs))
-    except (OSError, ValueError):
+        return posix.read(mark, len(path) + 1) == path
+    finally:
+        posix.close(mark)
+
+
+def _claim(path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> bool:
+    """Takes the mark out of a folder. Of several ranks that try, exactly one succeeds."""
+    try:
+        folder = posix.open(path, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=dir_fd)
+    except OSError:
         return False
-    return "plugins" in entries and entries <= _OUR_ENTRIES
+    is_claimed = False
+    try:
+        if not _is_marked(folder):
+            return False
+        posix.unlink(_MARK, dir_fd=folder)
+        is_claimed = True
+        # A new folder shows which permissions the script's umask and mode result in.
+        posix.mkdir(_MARK, mode, dir_fd=folder)
+        permissions = posix.stat(_MARK, dir_fd=folder).st_mode & 0o7777
+        posix.rmdir(_MARK, dir_fd=folder)
+        posix.fchmod(folder, permissions)
+    except OSError:
+        pass
+    finally:
+        posix.close(folder)
+    return is_claimed
 
 
 class _Mkdir:
@@ -42,8 +61,7 @@ class _Mkdir:
     It is not a function, because pathlib keeps it in a class, where a function would get a `self`.
     """
 
-    def __init__(self, logs: str) -> None:
-        self._logs = logs
+    def __init__(self) -> None:
         self.__wrapped__ = os.mkdir
         self.__module__ = "os"
         self.__name__ = self.__qualname__ = "mkdir"
@@ -52,18 +70,15 @@ class _Mkdir:
     def __reduce__(self) -> str:
         return self.__name__
 
-    def __call__(self, path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
+    def __call__(self, *args: Any, **keywords: Any) -> None:
         try:
-            self.__wrapped__(path, mode, dir_fd=dir_fd)  # This is the real os.mkdir.
-        except FileExistsError:
-            if dir_fd is not None or not _exists_only_for_tfprof(path, self._logs):
+            self.__wrapped__(*args, **keywords)  # This is the real os.mkdir.
+        except FileExistsError as error:
+            keywords.pop("path", None)
+            if not _claim(error.filename, *args[1:], **keywords):
                 raise
-            present = os.stat(path)
-            # The script may want the folder to be private. Only its owner can arrange that.
-            if present.st_uid == os.geteuid() and present.st_mode & ~mode & 0o777:
-                os.chmod(path, present.st_mode & (mode | 0o7000))
 
 
-def leave_to_script(logs: str) -> None:
-    os.mkdir = _Mkdir(logs)
+def leave_to_script() -> None:
+    os.mkdir = _Mkdir()
     os.supports_dir_fd.add(os.mkdir)
