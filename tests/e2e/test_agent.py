@@ -267,7 +267,8 @@ def test_the_hooks_import_no_framework(tmp_path):
     alone = set(processes.run(python(code)[1:], tmp_path).stdout.split())
     added = set(processes.run(python(code), tmp_path).stdout.split()) - alone
     ours = {name for name in added if name.startswith("tfprof_hooks")}
-    assert ours == {"tfprof_hooks", "tfprof_hooks.registry"}
+    parts = ("registry", "script", "script.logs_directory")
+    assert ours == {"tfprof_hooks", *(f"tfprof_hooks.{part}" for part in parts)}
     assert {name.split(".")[0] for name in added} <= {
         "tfprof_hooks",
         "sitecustomize",
