@@ -46,8 +46,9 @@ void SpoolReader::Hear(std::uint32_t task, const wire::AgentMessage& message,
   spool.agent_heard_at = now;
   if (!IsBehind(task)) spool.caught_up_at = now;
   spool.last_report = message.spooled();
-  // The report of the exit may have been among those that were skipped.
-  if (spool.was_skipped && message.has_task_exit() && !IsBehind(task))
+  // The report of the exit may have been among those that were skipped, by this
+  // aggregator or by one before it.
+  if (message.has_task_exit() && !IsBehind(task))
     store_.GiveUpOn(task, message.task_exit().command_failed(), now);
 }
 
@@ -75,7 +76,6 @@ std::vector<std::uint32_t> SpoolReader::Poll(Millis now) {
     } else if (IsBehind(task) &&
                now - spool.caught_up_at > store_.job().timeout()) {
       store_.Acknowledge(task, spool.last_report);
-      spool.was_skipped = true;
       store_.Notice(
           absl::StrCat("what ", store_.agents()[task].hello.host(),
                        " left in the logs directory cannot be read, so an "

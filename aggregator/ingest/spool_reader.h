@@ -45,7 +45,6 @@ class SpoolReader {
     std::uint64_t last_report = 0;
     // The latest time at which none of the spool was waiting to be read.
     Millis caught_up_at{0};
-    bool was_skipped = false;
   };
 
   bool IsBehind(std::uint32_t task) const {

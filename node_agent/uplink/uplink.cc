@@ -410,7 +410,8 @@ void Uplink::Stamp(wire::AgentMessage& message) const {
   message.set_acknowledged(acknowledged_);
   message.set_spooled(spooled_);
   message.set_raw_ns(RawNs());
-  if (task_exit_) *message.mutable_task_exit() = *task_exit_;
+  // While reports are still to be sent, the aggregator must go on waiting.
+  if (task_exit_ && queue_.empty()) *message.mutable_task_exit() = *task_exit_;
 }
 
 bool Uplink::Transmit(wire::AgentMessage& message, const std::string& payload) {

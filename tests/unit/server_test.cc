@@ -132,6 +132,18 @@ TEST_F(ThreeTasks, ASpoolThatCannotBeReadIsSkippedAfterTheTimeout) {
   EXPECT_TRUE(store_.job().finished(1));
 }
 
+TEST_F(ThreeTasks, AnExitThatAnEarlierAggregatorHasSkippedStillCounts) {
+  SpoolReader spools(parts_);
+  wire::AgentMessage heartbeat;
+  heartbeat.set_spooled(7);
+  heartbeat.set_acknowledged(7);
+  heartbeat.mutable_task_exit()->set_command_failed(true);
+  ASSERT_TRUE(parts_.ingest.Receive("1", heartbeat, "", seconds(1)));
+  spools.Hear(1, heartbeat, seconds(1));
+  EXPECT_TRUE(store_.job().finished(1));
+  EXPECT_TRUE(store_.job().failed(1));
+}
+
 TEST_F(ThreeTasks, UnpublishedRunsCountTowardsTheCap) {
   OutputBudget budget(store_);
   budget.AddPublished(600);
