@@ -23,8 +23,10 @@ constexpr double kGreatDifference = 1.0 / 3;
 // Cores differ by less than this in steps that do next to nothing.
 constexpr double kLeastDifferenceSeconds = 0.001;
 
+// Garbage collection and compilation have findings of their own.
 double OwnSeconds(const Step& step) {
-  return step.seconds() - step.phases[kCommunication];
+  return step.seconds() - step.phases[kCommunication] -
+         step.phases[kCollection] - step.phases[kCompilation];
 }
 
 struct Timed {
@@ -32,14 +34,18 @@ struct Timed {
   double seconds;
 };
 
-// A single long step is an outlier, and says little about its rank.
+// A single long step is an outlier, and says little about its rank. So a part
+// of the difference must remain if the rank's longest step is a usual one.
 bool IsSlowInSeveralSteps(const Timed& slow, double usual_seconds) {
-  const auto steps =
-      std::ranges::count_if(slow.rank->steps, [&](const Step& step) {
-        return OwnSeconds(step) - usual_seconds >=
-               (slow.seconds - usual_seconds) / 2;
-      });
-  return steps >= std::min<std::ptrdiff_t>(2, std::ssize(slow.rank->steps));
+  constexpr double kRemainingShare = 1.0 / 3;
+  if (slow.rank->steps.size() == 1) return true;
+  const auto longest =
+      std::ranges::max_element(slow.rank->steps, {}, OwnSeconds);
+  const double seconds = slow.rank->MeanOf([&](const Step& step) {
+    return &step == &*longest ? usual_seconds : OwnSeconds(step);
+  });
+  return seconds - usual_seconds >=
+         kRemainingShare * (slow.seconds - usual_seconds);
 }
 
 // Sets the finding's phase, if one explains half of the difference.
@@ -47,6 +53,7 @@ const PhaseWords* Explain(const Rank& slow, const Rank& quick, double seconds,
                           summary::Finding& finding) {
   if (!slow.has_split() || !quick.has_split()) return nullptr;
   for (const Phase phase : kOwnPhases) {
+    if (phase == kCollection || phase == kCompilation) continue;
     const auto in_phase = [&](const Step& step) { return step.phases[phase]; };
     if (slow.MeanOf(in_phase) - quick.MeanOf(in_phase) < seconds / 2) continue;
     finding.set_phase(WordsFor(phase).key);
@@ -83,9 +90,10 @@ summary::Finding Describe(const Profile& profile, const Timed& slow,
         " takes longer on most ranks than on ", RanksText(ranks), "."));
   }
   finding.set_evidence(absl::StrCat(
-      "Leaving out communication, a step takes ", DurationText(slow.seconds),
-      " on rank ", slow.rank->number, ", and ", DurationText(quick.seconds),
-      " on rank ", quick.rank->number, "."));
+      "Leaving out communication, garbage collection and compilation, a step "
+      "takes ",
+      DurationText(slow.seconds), " on rank ", slow.rank->number, ", and ",
+      DurationText(quick.seconds), " on rank ", quick.rank->number, "."));
   finding.set_advice(words != nullptr && is_one_slow
                          ? words->advice
                          : "See what sets the ranks apart, such as their "

@@ -307,6 +307,56 @@ TEST(UnevenRanks, AQuickOneIsReportedToo) {
   EXPECT_THAT(UnevenRun({0, 0.5, 1}).summary.findings(), IsEmpty());
 }
 
+// Twelve steps of 100 ms on three ranks. Rank 0 spends that many milliseconds
+// more in its steps, first on compute and then on garbage collection.
+Run RunWithExtras(std::vector<double> compute, std::vector<double> collection) {
+  constexpr int kSteps = 12;
+  compute.resize(kSteps);
+  collection.resize(kSteps);
+  RecordedHost host;
+  for (int rank = 0; rank < 3; ++rank) {
+    double start = 0;
+    for (int step = 0; step < kSteps; ++step) {
+      const double worked = start + 100 + (rank == 0 ? compute[step] : 0);
+      const double end = worked + (rank == 0 ? collection[step] : 0);
+      host.Step(rank, step + 1, start, end);
+      host.Event(rank, kOp, start, worked);
+      if (end > worked) {
+        host.Typed(rank, EventKind::kGarbageCollection, "Python GC", worked,
+                   end);
+      }
+      start = end;
+    }
+  }
+  return AnalyseFiles({host.Bytes()}, true);
+}
+
+TEST(UnevenRanks, OneLongStepAndSomeNoiseMakeNoSlowRank) {
+  EXPECT_THAT(KindsOf(RunWithExtras({0, 60, 0, 900}, {}).summary.findings()),
+              ElementsAre("outlier_steps"));
+  EXPECT_THAT(
+      KindsOf(RunWithExtras({0, 60}, {0, 0, 0, 900}).summary.findings()),
+      ElementsAre("garbage_collection"));
+}
+
+TEST(UnevenRanks, ARankThatStallsAgainAndAgainIsSlow) {
+  EXPECT_THAT(
+      KindsOf(RunWithExtras({0, 400, 0, 0, 0, 0, 500}, {}).summary.findings()),
+      Contains("slow_rank"));
+}
+
+TEST(UnevenRanks, PausesAreLeftToTheirOwnFinding) {
+  EXPECT_THAT(
+      KindsOf(RunWithExtras({}, {0, 400, 0, 400, 0, 400}).summary.findings()),
+      ElementsAre("garbage_collection"));
+  const analysis::Run both =
+      RunWithExtras(std::vector<double>(12, 150), {0, 0, 0, 900});
+  ASSERT_THAT(KindsOf(both.summary.findings()),
+              ElementsAre("slow_rank", "garbage_collection"));
+  EXPECT_THAT(both.summary.findings(0).seconds_lost_per_step(), IsMs(150));
+  EXPECT_EQ(both.summary.findings(0).phase(), "compute");
+}
+
 TEST(UnevenRanks, StepsOfMicrosecondsAreNotCompared) {
   RecordedHost host;
   for (int step = 0; step < 10; ++step) {
