@@ -44,11 +44,11 @@ class Outcome:
             self.recorded |= {f"step {number}" for number in run.step_numbers()}
 
     def add_stream(self, label, text):
+        if label == "stderr":
+            self.said += processes.OWN_LINE.findall(text)
+            text = processes.OWN_LINE.sub("", text)
         owner = LOOP
         for line in text.splitlines():
-            if label == "stderr" and line.startswith("tfprof:"):
-                self.said.append(line)
-                continue
             if heading := re.match(r"== (\S+) ", line):
                 owner = heading[1]
             self.observed[owner].append(f"{label}: {line}")

@@ -105,6 +105,8 @@ def full_pipe():
     return reader, writer
 
 
+# The agent writes a line at once, but Python does not, so ours can land inside one of the script's.
+OWN_LINE = re.compile(r"(tfprof: .*)\n")
 # The lines of a verdict that give its analysis, and so depend on the machine's speed.
 ANSWER = re.compile(
     r"tfprof: (a step of |a window of |this window cannot be |there are no findings|\d\. |   "
@@ -114,14 +116,14 @@ ANSWER = re.compile(
 
 def messages(result):
     """What tfprof said, but for its answers."""
-    lines = result.stderr.splitlines()
+    lines = OWN_LINE.findall(result.stderr)
     # Whether that advice comes depends on the machine's speed too.
     lines = [line for line in lines if "the profile is not published yet" not in line]
-    return [line for line in lines if line.startswith("tfprof:") and not ANSWER.match(line)]
+    return [line for line in lines if not ANSWER.match(line)]
 
 
 def answers(result):
-    return [line for line in result.stderr.splitlines() if ANSWER.match(line)]
+    return [line for line in OWN_LINE.findall(result.stderr) if ANSWER.match(line)]
 
 
 def wait_until(condition, what):
