@@ -150,6 +150,24 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
     run_script(tmp_path, "results/logs", IS_REFUSED + lines)
 
 
+def test_a_signal_handlers_timeout_gets_through_a_claim_of_the_log_folder(tmp_path):
+    lines = """
+import signal
+def time_out(*_):
+    raise TimeoutError
+publish()
+signal.signal(signal.SIGALRM, time_out)
+alarms = [signal.SIGALRM]
+sys.addaudithook(lambda event, _: event == "open" and alarms and signal.raise_signal(alarms.pop()))
+try:
+    os.mkdir(logs)
+    sys.exit("the timeout was lost")
+except TimeoutError:
+    os.mkdir(logs)
+"""
+    run_script(tmp_path, "results/logs", lines)
+
+
 def test_making_a_folder_calls_none_of_the_scripts_mocks(tmp_path):
     lines = """
 from unittest import mock

@@ -18,29 +18,25 @@ if TYPE_CHECKING:
 
 # The aggregator leaves this file in each folder that it makes, until the job ends. It holds the
 # folder's path.
-_MARK = ".made-by-tfprof"
-
-
-def _is_marked(folder: int) -> bool:
-    """The mark does not count in a folder that the script has moved or copied to keep it."""
-    path = posix.readlink(b"/proc/self/fd/%d" % folder)
-    mark = posix.open(_MARK, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
-    try:
-        return posix.read(mark, len(path) + 1) == path
-    finally:
-        posix.close(mark)
+_MARK = b".made-by-tfprof"
 
 
 def _claim(path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> bool:
     """Takes the mark out of a folder. Of several ranks that try, exactly one succeeds."""
-    try:
-        folder = posix.open(path, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=dir_fd)
-    except OSError:
+    if not posix.access(os.fsencode(path) + b"/" + _MARK, os.F_OK, dir_fd=dir_fd):
         return False
     is_claimed = False
+    folder = None
     try:
-        if not _is_marked(folder):
-            return False
+        folder = posix.open(path, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=dir_fd)
+        real_path = posix.readlink(b"/proc/self/fd/%d" % folder)
+        mark = posix.open(_MARK, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            # The mark does not count in a folder that the script has moved or copied to keep it.
+            if posix.read(mark, len(real_path) + 1) != real_path:
+                return False
+        finally:
+            posix.close(mark)
         posix.unlink(_MARK, dir_fd=folder)
         is_claimed = True
         # A new folder shows which permissions the script's umask and mode result in.
@@ -48,10 +44,14 @@ def _claim(path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> bool:
         permissions = posix.stat(_MARK, dir_fd=folder).st_mode & 0o7777
         posix.rmdir(_MARK, dir_fd=folder)
         posix.fchmod(folder, permissions)
-    except OSError:
-        pass
+    except OSError as error:
+        # A system call adds no frame, so an error with one is from the script's signal handler.
+        # guard.suppress is not used, as it would slow the start of every Python process.
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
     finally:
-        posix.close(folder)
+        if folder is not None:
+            posix.close(folder)
     return is_claimed
 
 
