@@ -103,6 +103,10 @@ TEST_F(WindowParts, ARunStartsAtItsFirstStepIfNoBatchStatesAStart) {
   EXPECT_NEAR(runs[0].summary.analysis().step_seconds(), 0.002, 1e-6);
 }
 
+TEST(RunOrigin, IsZeroWithoutEvents) {
+  EXPECT_EQ(trace::RunOrigin().raw_ns(), 0);
+}
+
 TEST_F(WindowParts, NoRunHasMoreThanTheMostSteps) {
   Describe(1);
   Record(0, 25, 70);

@@ -33,9 +33,10 @@ RunOrigin RunOrigin::At(std::int64_t raw_ns, std::int64_t unix_ns) {
 }
 
 std::int64_t RunOrigin::raw_ns() const {
-  const std::int64_t measured = measured_raw_ns.value_or(kNever);
-  if (!unmeasured_wall_ns) return measured - kLeadNs;
-  return std::min(measured, *unmeasured_wall_ns - wall_minus_raw_ns) - kLeadNs;
+  if (!unmeasured_wall_ns) return measured_raw_ns.value_or(kLeadNs) - kLeadNs;
+  return std::min(measured_raw_ns.value_or(kNever),
+                  *unmeasured_wall_ns - wall_minus_raw_ns) -
+         kLeadNs;
 }
 
 void RunOrigin::Add(const RunOrigin& other) {

@@ -24,7 +24,7 @@ struct RunOrigin {
   // The origin for which the next two return these times.
   static RunOrigin At(std::int64_t raw_ns, std::int64_t unix_ns);
 
-  // By the reference host's clocks.
+  // By the reference host's clocks. Without any events, the raw time is 0.
   std::int64_t raw_ns() const;
   std::int64_t unix_ns() const { return raw_ns() + wall_minus_raw_ns; }
 
