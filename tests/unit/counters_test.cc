@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <map>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "proto/layouts/gpu_readings.h"
 #include "tests/unit/test_support.h"
+#include "trace/model/event.h"
 #include "trace/read/counters/gpu_curves.h"
 #include "trace/read/counters/infiniband.h"
 
@@ -103,6 +105,20 @@ TEST(GpuCurves, TellTheReasonsApartAndIgnoreIdling) {
       ElementsAre(Pair("at its power cap", ElementsAre(0, 0, 0, 1)),
                   Pair("throttled by hardware", ElementsAre(0, 0, 1, 0)),
                   Pair("throttled by heat", ElementsAre(0, 1, 0, 1))));
+}
+
+TEST(Curves, ALongWaitForACoreIsShownWhereItWasWaited) {
+  std::vector<wire::UsageSample> samples;
+  for (const std::uint64_t waited_ms : {0, 0, 0, 250, 260}) {
+    wire::UsageSample& sample = samples.emplace_back(*SampleCounters(getpid()));
+    sample.set_wall_ns(std::ssize(samples) * 100'000'000);
+    *sample.mutable_values()->rbegin() = waited_ms * 1'000'000;
+  }
+  const Curve curve = CurvesOf(samples).back();
+  ASSERT_EQ(curve.name, kMainThreadWaits);
+  std::vector<double> values;
+  for (const Curve::Point& point : curve.points) values.push_back(point.value);
+  EXPECT_THAT(values, ElementsAre(50, 100, 100, 10, 10));
 }
 
 TEST(GpuCurves, BelongToTheirGpuAlone) {

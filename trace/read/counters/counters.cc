@@ -102,6 +102,8 @@ struct Counter {
   bool is_left_out_if_zero = false;
 };
 
+constexpr const char* kShareOfTime = "% of the time";
+
 // Journals store the values in this order, so a new counter goes at the end.
 constexpr auto kCounters = std::to_array<Counter>({
     {"CPU", "% of a core", [](const Sources& in) { return in.CpuNs(); }, 100},
@@ -130,9 +132,9 @@ constexpr auto kCounters = std::to_array<Counter>({
     {"InfiniBand waits to send", "ticks/s",
      [](const Sources& in) { return in.ports.wait_ticks; }, 1e9, true, true,
      true},
-    {kMainThreadRuns, "% of the time",
+    {kMainThreadRuns, kShareOfTime,
      [](const Sources& in) { return NumberAt(in.schedule, 0); }, 100},
-    {kMainThreadWaits, "% of the time",
+    {kMainThreadWaits, kShareOfTime,
      [](const Sources& in) { return NumberAt(in.schedule, 1); }, 100},
 });
 
@@ -159,6 +161,23 @@ std::vector<const UsageSample*> Spaced(
   return spaced;
 }
 
+double Rounded(double value) { return std::round(value * 1000) / 1000; }
+
+// Linux counts a wait for a core only when it is over. So what exceeds the
+// interval in which it was counted belongs to the intervals before that.
+void MoveExcessBack(std::vector<Curve::Point>& points) {
+  constexpr double kWhole = 100;
+  double excess = 0;
+  for (std::size_t i = points.size() - 1; i-- > 0;) {
+    const auto interval_ns = static_cast<double>(
+        std::max<std::int64_t>(points[i + 1].wall_ns - points[i].wall_ns, 1));
+    const double share = points[i].value + excess / interval_ns;
+    excess = std::max(share - kWhole, 0.0) * interval_ns;
+    points[i].value = Rounded(std::min(share, kWhole));
+  }
+  points.back().value = points[points.size() - 2].value;
+}
+
 double ValueOf(int index, const UsageSample& start, const UsageSample& end) {
   const Counter& counter = kCounters[index];
   const auto before = static_cast<double>(start.values(index));
@@ -168,7 +187,7 @@ double ValueOf(int index, const UsageSample& start, const UsageSample& end) {
   // A count starts again with a rank's next process.
   const double value =
       counter.is_rate ? std::max(after - before, 0.0) / interval_ns : after;
-  return std::round(value * counter.scale * 1000) / 1000;
+  return Rounded(value * counter.scale);
 }
 
 }  // namespace
@@ -205,6 +224,7 @@ std::vector<Curve> CurvesOf(const std::vector<UsageSample>& samples) {
            ValueOf(index, *spaced[counter.is_rate ? end - 1 : end],
                    *spaced[end])});
     }
+    if (curve.unit == kShareOfTime) MoveExcessBack(curve.points);
     if (counter.is_left_out_if_zero && IsAlwaysZero(curve)) curves.pop_back();
   }
   return curves;
