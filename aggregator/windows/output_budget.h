@@ -24,12 +24,16 @@ class OutputBudget {
 
   // Whether tfprof may write that much on top of the published runs.
   bool DiskAllows(std::uint64_t more_bytes);
+  // Whether DiskAllows last saw next to no room, on the disk or under a quota.
+  bool is_disk_full() const { return free_bytes_ < kNextToNoBytes; }
   // A quota that the file system does not tell shows only in a failed write.
   void NoteFailure(const absl::Status& error);
   // Says how little is free, for the job's log.
   std::string DescribeDisk() const;
 
  private:
+  static constexpr std::uint64_t kNextToNoBytes = 100'000;
+
   // The published runs, less those that the config's `keep` has removed.
   std::uint64_t KeptBytes() const;
 

@@ -80,11 +80,11 @@ std::uint32_t WindowPipeline::CountStored(const Window& leader,
                                           const wire::Batch& stub) {
   Entry& entry = EntryOf(leader);
   State& state = entry.state;
-  // Only the whole batch tells how many events are lost with it.
-  if (entry.is_discarded && state.number() == folder) return 0;
   // This batch is on the disk already. If that is low, the relay passes the
   // next batch on instead of storing it.
   Admits(entry, stub);
+  // Only the whole batch tells how many events are lost with it.
+  if (entry.is_discarded && state.number() == folder) return 0;
   if (state.number() == folder)
     state.set_output_bytes(state.output_bytes() + stub.file_bytes());
   return state.number();
@@ -97,7 +97,10 @@ bool WindowPipeline::HasRoomFor(std::uint64_t file_bytes) {
 
 bool WindowPipeline::Admits(Entry& entry, const wire::Batch& batch) {
   if (!entry.is_refusing && HasRoomFor(batch.file_bytes())) return true;
-  entry.is_refusing = true;
+  const bool was_refusing = std::exchange(entry.is_refusing, true);
+  // A full disk has one outcome, whether it is seen here or in a failed write.
+  if (!was_refusing && entry.state.output_bytes() > 0 && budget_.is_disk_full())
+    GiveRoomBack("the disk of the logs, or your quota on it, is full");
   if (!std::exchange(has_reported_room_, true)) {
     Say(absl::StrCat(
         "capture stops, as ", budget_.DescribeDisk(),
@@ -387,7 +390,8 @@ void WindowPipeline::Discard(Entry& entry) {
   entry.state.clear_output_bytes();
 }
 
-void WindowPipeline::GiveRoomBack(const absl::Status& error) {
+void WindowPipeline::GiveRoomBack(absl::string_view reason) {
+  if (store_.is_recovery() || store_.is_closed()) return;
   for (auto& [window, entry] : collecting_) {
     if (entry.is_discarded) continue;
     Discard(entry);
@@ -395,7 +399,7 @@ void WindowPipeline::GiveRoomBack(const absl::Status& error) {
     has_reported_trouble_ = true;
     if (std::exchange(has_reported_room_, true)) continue;
     Say(absl::StrCat(
-        error.message(),
+        reason,
         ". Recording stops, and the events of the open window are deleted, so "
         "that the job has that room for its own files. Training goes on. Make "
         "room, or choose another `logdir`."));
@@ -404,9 +408,7 @@ void WindowPipeline::GiveRoomBack(const absl::Status& error) {
 
 bool WindowPipeline::Check(const absl::Status& journal_status) {
   budget_.NoteFailure(journal_status);
-  if (IsDiskFull(journal_status) && !store_.is_recovery() &&
-      !store_.is_closed())
-    GiveRoomBack(journal_status);
+  if (IsDiskFull(journal_status)) GiveRoomBack(journal_status.message());
   if (!journal_status.ok() && !std::exchange(has_reported_trouble_, true)) {
     Say(absl::StrCat(
         journal_status.message(),

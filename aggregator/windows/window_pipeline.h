@@ -121,7 +121,7 @@ class WindowPipeline {
   bool Check(const absl::Status& journal_status);
   // Deletes the window's events, which count as lost, as do its later ones.
   void Discard(Entry& entry);
-  void GiveRoomBack(const absl::Status& error);
+  void GiveRoomBack(absl::string_view reason);
   wire::WindowInfo InfoOf(const Entry& entry,
                           const std::set<Window>& members) const;
 

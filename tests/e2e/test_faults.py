@@ -296,6 +296,19 @@ def test_a_full_disk_gets_its_room_back_and_the_events_are_counted(job, aggregat
     assert int(lost.replace(",", "")) == 4 * 60 * 2001
 
 
+@pytest.mark.parametrize("aggregators", [1, long(2)])
+def test_a_full_disk_gets_its_room_back_before_any_write_fails(job, aggregators):
+    with job.running("--gates", 10, config=f"steps: 1-60\naggregators: {aggregators}"):
+        job.reach_journals()
+        job.nearly_fill_disk(leaving=90_000)
+        # The counters go on arriving while the ranks wait.
+        processes.wait_until(lambda: "the open window are deleted" in job.log, "the message")
+        job.open_gate(10)
+        job.finish()
+    (lost,) = campaign.NO_RUN.findall(job.log)
+    assert int(lost.replace(",", "")) == 4 * 60 * 21
+
+
 def test_a_ring_that_overflows_costs_only_counted_events(job):
     with job.running("--gates", 10, 50, "--events=1000", config="steps: 1-60\nbuffer: 1MB"):
         job.reach(10)

@@ -188,6 +188,10 @@ class Job:
             while True:
                 file.write(bytes(1 << 20))
 
+    def nearly_fill_disk(self, leaving):
+        with self._ballast.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(file.name).free - leaving)
+
     def free_disk(self):
         self._ballast.unlink(missing_ok=True)
 
