@@ -130,6 +130,16 @@ TEST(StepTime, ALoopThatWaitsForEachStepKeepsItsFirstInput) {
   EXPECT_THAT(StepSeconds(AnalyseFiles({host.Bytes()})), Each(IsMs(100)));
 }
 
+TEST(StepTime, AThreadThatWakesLateIsNoSignOfEarlierWork) {
+  const analysis::Run run =
+      RunOf(100, [](RecordedHost& host, int step, double start) {
+        const double late = step == 10 ? 3 : 0;
+        AddXlaRun(host, "train_step", step, start + 90, start + 90.1 + late,
+                  start + 92 + late);
+      });
+  EXPECT_THAT(StepSeconds(run), Each(IsMs(100)));
+}
+
 TEST(StepTime, WorkThatWasOnlyWaitedForIsSharedOut) {
   const analysis::Run run =
       RunOf(0.1, [](RecordedHost& host, int step, double) {

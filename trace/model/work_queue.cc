@@ -57,13 +57,6 @@ void WorkQueue::AddEarlier(Span work) {
 std::int64_t WorkQueue::EndOfEarlierWork(std::span<const Step> steps) const {
   const std::int64_t known_ns = earlier_end_ns_.value_or(bounds_.front());
   if (!first_ || steps.front().number <= 1) return known_ns;
-  // Work that starts long after its launch has waited for other work.
-  if (const std::int64_t free_ns = first_->start_ns - first_uploads_ns_;
-      free_ns - first_->launch_ns > kLongestLatencyNs)
-    return std::max(known_ns, free_ns);
-  if (earlier_end_ns_) return known_ns;
-  // The step before ended as long after its mark as the others do, and as long
-  // before the next work. In a loop that waits for each step, that is at once.
   std::vector<std::int64_t> lags_ns;
   std::vector<std::int64_t> pauses_ns;
   for (const Step& step : steps.subspan(1)) {
@@ -73,9 +66,17 @@ std::int64_t WorkQueue::EndOfEarlierWork(std::span<const Step> steps) const {
     pauses_ns.push_back(
         std::max<std::int64_t>(started_ns_[end] - done_ns_[end - 1], 0));
   }
-  if (lags_ns.empty()) return known_ns;
+  const std::int64_t pause_ns = pauses_ns.empty() ? 0 : Median(pauses_ns);
+  // Work that starts long after its launch has waited for other work. But where
+  // the queue usually stands empty for longer, a thread has only woken late.
+  if (const std::int64_t free_ns = first_->start_ns - first_uploads_ns_;
+      free_ns - first_->launch_ns > std::max(kLongestLatencyNs, pause_ns))
+    return std::max(known_ns, free_ns);
+  if (earlier_end_ns_ || lags_ns.empty()) return known_ns;
+  // The step before ended as long after its mark as the others do, and as long
+  // before the next work. In a loop that waits for each step, that is at once.
   return std::min(known_ns + Median(lags_ns),
-                  std::ranges::min(started_ns_) - Median(pauses_ns));
+                  std::ranges::min(started_ns_) - pause_ns);
 }
 
 void WorkQueue::CarryEndsOn() {
