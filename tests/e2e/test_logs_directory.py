@@ -103,6 +103,7 @@ def test_a_script_removes_the_parent_that_holds_the_jobs_own_folder(tmp_path, li
         "os.mkdir('results2'); shutil.copytree('results2', logs)",
         "os.makedirs(logs, 0o700); assert os.stat(logs).st_mode & 0o777 == 0o700",
         "os.umask(0o077); os.mkdir(path=logs); assert os.stat(logs).st_mode & 0o777 == 0o700",
+        "os.mkdir(bytearray(logs, 'ascii'))",
         "os.mkdir('logs', dir_fd=os.open(parent, os.O_RDONLY))",
         "import pickle; pickle.loads(pickle.dumps(os.mkdir))(logs)",
     ],

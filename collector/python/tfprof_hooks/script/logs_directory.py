@@ -23,7 +23,8 @@ _MARK = b".made-by-tfprof"
 
 def _claim(path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> bool:
     """Takes the mark out of a folder. Of several ranks that try, exactly one succeeds."""
-    if not posix.access(os.fsencode(path) + b"/" + _MARK, os.F_OK, dir_fd=dir_fd):
+    name = os.fsencode(path) if isinstance(path, str) else bytes(path)
+    if not posix.access(name + b"/" + _MARK, os.F_OK, dir_fd=dir_fd):
         return False
     is_claimed = False
     folder = None
