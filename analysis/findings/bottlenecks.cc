@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/findings/core_waits.h"
 #include "analysis/findings/findings.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
@@ -123,6 +124,7 @@ void FindIdleHost(const Profile& profile, const WhatIf* what_if,
       profile.ranks.front().has_input ? "" : "the loading of data, ",
       "callbacks, logging and other Python code in the training loop. To see a "
       "part of that code in the trace, wrap it in `tfprof.annotate`."));
+  if (is_busy) BlameCrowdedCores(profile, finding);
 }
 
 void FindIdleGpu(const Profile& profile, const WhatIf* what_if,

@@ -17,6 +17,15 @@ constexpr double kExplainedByWait = 0.6;
 constexpr double kWaitsLonger = 3;
 constexpr double kRunsLonger = 1.25;
 
+// Python that waits this many times as long as it runs is not slow by itself.
+constexpr double kWaitsPerRun = 3;
+
+constexpr const char* kAdvice =
+    "Other processes or threads use the rank's cores. See with `top` on its "
+    "host what they are. Give each rank cores of its own, as with `srun "
+    "--cpus-per-task=N --cpu-bind=cores`, and no more threads and loader "
+    "workers than it has cores.";
+
 double RunSeconds(const Rank* rank) {
   return rank->main_thread ? rank->main_thread->running() * rank->step_seconds()
                            : 0;
@@ -52,12 +61,24 @@ MachineVerdict JudgeCoreWait(const Profile& profile, const Rank& slow,
     return verdict;
   verdict.cause = "it has to wait for a CPU core";
   verdict.core_wait_seconds = Rounded(wait);
-  verdict.advice =
-      "Other processes or threads use that rank's cores. See with `top` on its "
-      "host what they are. Give each rank cores of its own, as with `srun "
-      "--cpus-per-task=N --cpu-bind=cores`, and no more threads and loader "
-      "workers than it has cores.";
+  verdict.advice = kAdvice;
   return verdict;
+}
+
+void BlameCrowdedCores(const Profile& profile, summary::Finding& finding) {
+  const auto median = [&](const auto& get) {
+    return MedianOf(profile.ranks,
+                    [&](const Rank& rank) { return get(&rank); });
+  };
+  const double wait = median(WaitSeconds);
+  const double run = median(RunSeconds);
+  if (wait <= kWaitsPerRun * run) return;
+  finding.set_text(
+      "Time outside any op: the script's Python has to wait for a CPU core.");
+  absl::StrAppend(finding.mutable_evidence(), " But it has a core for only ",
+                  DurationText(run), " per step, and waits for one for ",
+                  DurationText(wait), ".");
+  finding.set_advice(kAdvice);
 }
 
 }  // namespace tfprof::analysis

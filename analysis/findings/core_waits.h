@@ -13,6 +13,10 @@ namespace tfprof::analysis {
 MachineVerdict JudgeCoreWait(const Profile& profile, const Rank& slow,
                              double excess_seconds);
 
+// For a finding that the script is busy in Python. Gives it another cause if a
+// typical rank mostly waits for a core in that time.
+void BlameCrowdedCores(const Profile& profile, summary::Finding& finding);
+
 }  // namespace tfprof::analysis
 
 #endif  // TFPROF_ANALYSIS_FINDINGS_CORE_WAITS_H_

@@ -45,6 +45,22 @@ TEST(CoreWaits, AreOnlyToldIfTheRankHasMoreToDoOrAllWait) {
   }
 }
 
+TEST(CoreWaits, ExplainBusyPythonOnlyIfTheyAreMostOfIt) {
+  const auto text_with = [](Times times) {
+    Profile profile;
+    Rank& rank = profile.ranks.emplace_back();
+    rank.steps.push_back({.time = {0, 200'000'000}});
+    rank.main_thread.emplace().set_running(times.running / 200);
+    rank.main_thread->set_waiting_for_core(times.waiting / 200);
+    summary::Finding finding;
+    BlameCrowdedCores(profile, finding);
+    return finding.text();
+  };
+  EXPECT_THAT(text_with({20, 170}), HasSubstr("has to wait for a CPU core"));
+  EXPECT_EQ(text_with({100, 90}), "");
+  EXPECT_EQ(text_with({0, 0}), "");
+}
+
 TEST(CoreWaits, AreLeftOutIfTheyAreShort) {
   EXPECT_EQ(VerdictOn({190, 10}, {100, 0}).evidence, "");
 }
