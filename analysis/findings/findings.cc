@@ -36,8 +36,9 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
                          profile.communication.is_matched() &&
                          !profile.communication.meetings.empty();
   if (can_blame) FindStragglers(*what_if, findings);
+  std::set<std::uint32_t> stalling;
   if (findings.empty() && profile.stages == 1)
-    FindUnevenRanks(profile, findings);
+    stalling = FindUnevenRanks(profile, findings);
   if (can_blame) {
     FindSlowTransfers(*what_if, findings);
     FindPipelineTroubles(*what_if, findings);
@@ -50,7 +51,7 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
   }
   FindTimeBetweenSteps(profile, findings);
   FindAsides(profile, findings);
-  FindPauses(profile, what_if, findings);
+  FindPauses(profile, what_if, stalling, findings);
   const bool may_overlap_gpu = std::ranges::any_of(profile.ranks, HasUnseenGpu);
   std::erase_if(findings, [&](const summary::Finding& finding) {
     // These cost nothing while the GPU has work queued.

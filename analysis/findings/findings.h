@@ -2,6 +2,8 @@
 #define TFPROF_ANALYSIS_FINDINGS_FINDINGS_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,13 @@ std::vector<summary::Unchecked> FindUnchecked(const Profile& profile,
 // Fewer steps give no measure of what is usual, or of growth.
 inline constexpr std::size_t kFewestStepsForOutliers = 5;
 inline constexpr std::size_t kFewestStepsForGrowth = 4;
+// An outlier is longer than the median step by this share of it.
+inline constexpr double kOutlierExcess = 0.5;
+// A single long step says little about its rank. So at least this share of a
+// rank's extra time must lie outside its longest step.
+inline constexpr double kShareBesideLongest = 0.25;
+// The numbers of the steps that took far longer than the others.
+std::set<std::uint64_t> LongSteps(const Profile& profile);
 // Over fewer samples, a heap that is settling looks the same as a leak.
 inline constexpr std::size_t kFewestStepsForResidentGrowth = 8;
 // Whether that memory of the rank's has been seen well enough to tell a leak.
@@ -48,15 +57,18 @@ void FindSlowTransfers(WhatIf& what_if, Findings& findings);
 void FindPipelineTroubles(WhatIf& what_if, Findings& findings);
 void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
                               Findings& findings);
-void FindUnevenRanks(const Profile& profile, Findings& findings);
+// Returns the ranks whose long steps are part of the cost that it has found.
+std::set<std::uint32_t> FindUnevenRanks(const Profile& profile,
+                                        Findings& findings);
 void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
                      Findings& findings);
 void FindWastedHardware(const Profile& profile, Findings& findings);
 void FindTimeBetweenSteps(const Profile& profile, Findings& findings);
 void FindAsides(const Profile& profile, Findings& findings);
-// Leaves out what explains a straggler among the findings.
+// Leaves out what explains a straggler among the findings, and the long steps
+// of the `stalling` ranks.
 void FindPauses(const Profile& profile, const WhatIf* what_if,
-                Findings& findings);
+                const std::set<std::uint32_t>& stalling, Findings& findings);
 void FindGrowth(const Profile& profile, Findings& findings);
 
 }  // namespace tfprof::analysis

@@ -1,13 +1,53 @@
 #include "analysis/findings/lane_excess.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/findings/findings.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 
 namespace tfprof::analysis {
+
+UsualExcess::UsualExcess(std::span<const StepWork> steps,
+                         const Profile& profile) {
+  const double median =
+      MedianOf(steps, [](const StepWork& step) { return step.total_excess; });
+  std::array<double, kAsideWork> by_work = {};
+  for (const StepWork& step : steps) {
+    // No step counts for more than the median one.
+    const double weight = median / std::max<double>(step.total_excess, median);
+    for (std::size_t work = 0; work < by_work.size(); ++work)
+      by_work[work] += weight * step.excess[work];
+  }
+  work_ =
+      static_cast<Work>(std::ranges::max_element(by_work) - by_work.begin());
+  least_pause_seconds_ =
+      steps.size() < kFewestStepsForOutliers
+          ? std::numeric_limits<double>::infinity()
+          : std::max(median, kOutlierExcess * profile.median_step_seconds);
+}
+
+LaneExcess LaneExcess::WithoutPauses(const Profile& profile) const {
+  const UsualExcess found(steps, profile);
+  LaneExcess rest = {.index = index,
+                     .lane = lane,
+                     .steps = steps,
+                     .work = found.work(),
+                     .phase = PhaseOf(found.work(), *lane->rank),
+                     .usual = found};
+  const auto count = static_cast<double>(steps.size());
+  for (const StepWork& step : steps) {
+    const double in_work = step.excess[rest.work];
+    rest.work_seconds += in_work / count;
+    rest.mean_seconds +=
+        (found.HasPause(step) ? in_work : step.total_excess) / count;
+  }
+  return rest;
+}
 
 std::size_t LaneExcess::StepsAbove(double seconds) const {
   return std::ranges::count_if(steps, [&](const StepWork& step) {

@@ -2,6 +2,7 @@
 #define TFPROF_ANALYSIS_FINDINGS_LANE_EXCESS_H_
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +10,23 @@
 #include "analysis/replay/peers.h"
 
 namespace tfprof::analysis {
+
+// Tells the excess that most steps have from pauses, which are large and in
+// another kind of work. Those have findings of their own.
+class UsualExcess {
+ public:
+  // The median of the steps' excess must be positive.
+  UsualExcess(std::span<const StepWork> steps, const Profile& profile);
+
+  Work work() const { return work_; }
+  bool HasPause(const StepWork& step) const {
+    return step.total_excess - step.excess[work_] > least_pause_seconds_;
+  }
+
+ private:
+  Work work_ = kComputeWork;
+  double least_pause_seconds_ = 0;
+};
 
 // What a lane does beyond its median peer. All is negative for a quick lane.
 struct LaneExcess {
@@ -20,7 +38,11 @@ struct LaneExcess {
   Work work = kComputeWork;
   double work_seconds = 0;
   Phase phase = kCompute;
+  // If set, the figures above leave pauses out.
+  std::optional<UsualExcess> usual;
 
+  // For a lane that is steadily slow.
+  LaneExcess WithoutPauses(const Profile& profile) const;
   std::size_t StepsAbove(double seconds) const;
   // Whether the median step is that far off, and most are half as far.
   bool IsSteady(double seconds) const;

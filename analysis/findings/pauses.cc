@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -19,9 +20,7 @@ namespace {
 // Shares of the mean step.
 constexpr double kPauseCost = 0.02;
 constexpr double kOutlierCost = 0.05;
-// An outlier is this much longer than the median step, and far outside the
-// others' spread.
-constexpr double kOutlierExcess = 0.5;
+// An outlier lies this far outside the other steps' spread.
 constexpr double kOutlierDeviations = 8;
 // The scheduler alone can delay a step by less than this.
 constexpr double kLeastExcessSeconds = 0.02;
@@ -130,20 +129,15 @@ void FindCause(const JobStep& step, const UsualPhases& usual,
 }
 
 std::vector<Outlier> Outliers(const Profile& profile,
+                              const std::set<std::uint32_t>& stalling,
                               const Findings& findings) {
-  const double median = profile.median_step_seconds;
-  const double deviation = MedianOf(profile.steps, [&](const auto& entry) {
-    return std::abs(entry.second.seconds - median);
-  });
+  const std::set<std::uint64_t> long_steps = LongSteps(profile);
   const UsualPhases usual = UsualPhasesOf(profile);
   std::vector<Outlier> outliers;
   bool follows_a_pause = false;
   for (const auto& [number, step] : profile.steps) {
-    Outlier outlier{number, step.seconds - median};
-    const bool stands_out =
-        outlier.excess_seconds >=
-        std::max({kOutlierExcess * median, kOutlierDeviations * deviation,
-                  kLeastExcessSeconds / step.members.front().step->count});
+    Outlier outlier{number, step.seconds - profile.median_step_seconds};
+    const bool stands_out = long_steps.contains(number);
     if (stands_out) FindCause(step, usual, outlier);
     // A pause after a step's last collective is waited out in the next step.
     const bool is_echo = outlier.phase == kCommunication && follows_a_pause;
@@ -152,7 +146,14 @@ std::vector<Outlier> Outliers(const Profile& profile,
         outlier.phase == kCollection || outlier.phase == kCompilation ||
         (outlier.phase == kInput &&
          IsExplained(findings, kInput, outlier.rank)) ||
-        IsStraggler(findings, outlier.phase, outlier.rank);
+        IsStraggler(findings, outlier.phase, outlier.rank) ||
+        stalling.contains(
+            std::ranges::max(step.members, {},
+                             [](const JobStep::Member& member) {
+                               return member.step->seconds() -
+                                      member.step->phases[kCommunication];
+                             })
+                .rank->number);
     if (stands_out && !is_echo && !has_own_finding) outliers.push_back(outlier);
   }
   return outliers;
@@ -172,9 +173,10 @@ std::string OthersText(const std::vector<Outlier>& outliers,
                                        ListText(std::move(others)), ".");
 }
 
-void FindOutliers(const Profile& profile, Findings& findings) {
-  if (profile.steps.size() < kFewestStepsForOutliers) return;
-  const std::vector<Outlier> outliers = Outliers(profile, findings);
+void FindOutliers(const Profile& profile,
+                  const std::set<std::uint32_t>& stalling, Findings& findings) {
+  const std::vector<Outlier> outliers = Outliers(profile, stalling, findings);
+  if (outliers.empty()) return;
   double seconds = 0;
   PauseCost cost(profile);
   for (const Outlier& each : outliers) {
@@ -222,11 +224,27 @@ void FindOutliers(const Profile& profile, Findings& findings) {
 
 }  // namespace
 
+std::set<std::uint64_t> LongSteps(const Profile& profile) {
+  if (profile.steps.size() < kFewestStepsForOutliers) return {};
+  const double median = profile.median_step_seconds;
+  const double deviation = MedianOf(profile.steps, [&](const auto& entry) {
+    return std::abs(entry.second.seconds - median);
+  });
+  std::set<std::uint64_t> numbers;
+  for (const auto& [number, step] : profile.steps) {
+    if (step.seconds - median >=
+        std::max({kOutlierExcess * median, kOutlierDeviations * deviation,
+                  kLeastExcessSeconds / step.members.front().step->count}))
+      numbers.insert(number);
+  }
+  return numbers;
+}
+
 void FindPauses(const Profile& profile, const WhatIf* what_if,
-                Findings& findings) {
+                const std::set<std::uint32_t>& stalling, Findings& findings) {
   FindPause(profile, what_if, kCollection, kCollectionWork, findings);
   FindPause(profile, what_if, kCompilation, kCompilationWork, findings);
-  FindOutliers(profile, findings);
+  FindOutliers(profile, stalling, findings);
 }
 
 }  // namespace tfprof::analysis

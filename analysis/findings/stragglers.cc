@@ -2,6 +2,7 @@
 // by doing more than its peers, and by what a replay gains when it does not.
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -37,7 +38,7 @@ Suspects Steady(const WhatIf& what_if, const Suspects& all) {
   Suspects found;
   for (const LaneExcess& each : all) {
     if (each.IsSteady(kSteadyExcess * what_if.profile().median_step_seconds))
-      found.push_back(each);
+      found.push_back(each.WithoutPauses(what_if.profile()));
   }
   std::ranges::stable_sort(found, std::greater<>(), &LaneExcess::mean_seconds);
   return found;
@@ -55,8 +56,11 @@ Suspects Stalling(const WhatIf& what_if, const Suspects& all) {
   double all_seconds = 0;
   for (const LaneExcess& each : all) all_seconds += stalled_seconds(each);
   const LaneExcess& worst = *std::ranges::max_element(all, {}, stalled_seconds);
+  const double longest =
+      std::ranges::max(worst.steps, {}, &StepWork::total_excess).total_excess;
   // Noise on the cores seldom looks like input. Pauses have their own findings.
   if (stalled_seconds(worst) < kStallsShare * all_seconds ||
+      longest > (1 - kShareBesideLongest) * stalled_seconds(worst) ||
       worst.StepsAbove(least) < (worst.work == kInputWork ? 2U : 3U) ||
       worst.work == kCollectionWork || worst.work == kCompilationWork)
     return {};
@@ -65,9 +69,22 @@ Suspects Stalling(const WhatIf& what_if, const Suspects& all) {
 
 WhatIf::Fix MakeUsual(const WhatIf& what_if, const Suspects& suspects) {
   std::vector<bool> chosen(what_if.replay().lanes().size());
-  for (const LaneExcess& each : suspects) chosen[each.index] = true;
-  return [&peers = what_if.peers(), chosen](Durations& durations) {
-    peers.Level(chosen, Peers::MedianNorm, durations);
+  std::map<std::size_t, UsualExcess> usual;
+  for (const LaneExcess& each : suspects) {
+    chosen[each.index] = true;
+    if (each.usual) usual.emplace(each.index, *each.usual);
+  }
+  const Peers& peers = what_if.peers();
+  const Peers::OnlyWork keep_pauses = [&peers, usual](std::size_t lane,
+                                                      std::uint32_t step) {
+    const auto found = usual.find(lane);
+    return found != usual.end() &&
+                   found->second.HasPause(peers.WorkOf(lane)[step])
+               ? std::optional(found->second.work())
+               : std::nullopt;
+  };
+  return [&peers, chosen, keep_pauses](Durations& durations) {
+    peers.Level(chosen, Peers::MedianNorm, durations, keep_pauses);
   };
 }
 
@@ -193,8 +210,11 @@ void FindStragglers(WhatIf& what_if, Findings& findings) {
         is_steady ? Steady(what_if, all) : Stalling(what_if, all);
     if (suspects.empty()) continue;
     double gain = what_if.Gain(MakeUsual(what_if, suspects));
-    if (!what_if.IsWorthFixing(gain) ||
-        WaitForUnrecordedRanks(profile) > gain / 2)
+    // A pause elsewhere in the window must not hide a steady straggler.
+    const bool is_worth_fixing =
+        what_if.IsWorthFixing(gain) ||
+        (is_steady && gain >= kWorthFixing * profile.median_step_seconds);
+    if (!is_worth_fixing || WaitForUnrecordedRanks(profile) > gain / 2)
       continue;
     const std::size_t count = suspects.size();
     DropTheHarmless(what_if, gain, suspects);

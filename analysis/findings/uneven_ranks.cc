@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,29 +30,45 @@ double OwnSeconds(const Step& step) {
          step.phases[kCollection] - step.phases[kCompilation];
 }
 
+using StepNumbers = std::set<std::uint64_t>;
+
+// A rank, without some of its steps.
 struct Timed {
+  // Zero if no step is left.
+  template <typename Get>
+  double MeanOf(const Get& get) const {
+    const auto counts = [&](const Step& step) {
+      return left_out->contains(step.number) ? 0.0 : 1.0;
+    };
+    const double share = rank->MeanOf(counts);
+    return share > 0 ? rank->MeanOf([&](const Step& step) {
+      return counts(step) * get(step);
+    }) / share
+                     : 0;
+  }
+
   const Rank* rank;
-  double seconds;
+  const StepNumbers* left_out;
+  double seconds = 0;
 };
 
-// A single long step is an outlier, and says little about its rank. So a part
-// of the difference must remain if the rank's longest step is a usual one.
 bool IsSlowInSeveralSteps(const Timed& slow, double usual_seconds) {
-  constexpr double kRemainingShare = 1.0 / 3;
   if (slow.rank->steps.size() == 1) return true;
   const auto longest =
-      std::ranges::max_element(slow.rank->steps, {}, OwnSeconds);
-  const double seconds = slow.rank->MeanOf([&](const Step& step) {
+      std::ranges::max_element(slow.rank->steps, {}, [&](const Step& step) {
+        return slow.left_out->contains(step.number) ? 0 : OwnSeconds(step);
+      });
+  const double seconds = slow.MeanOf([&](const Step& step) {
     return &step == &*longest ? usual_seconds : OwnSeconds(step);
   });
   return seconds - usual_seconds >=
-         kRemainingShare * (slow.seconds - usual_seconds);
+         kShareBesideLongest * (slow.seconds - usual_seconds);
 }
 
 // Sets the finding's phase, if one explains half of the difference.
-const PhaseWords* Explain(const Rank& slow, const Rank& quick, double seconds,
+const PhaseWords* Explain(const Timed& slow, const Timed& quick, double seconds,
                           summary::Finding& finding) {
-  if (!slow.has_split() || !quick.has_split()) return nullptr;
+  if (!slow.rank->has_split() || !quick.rank->has_split()) return nullptr;
   for (const Phase phase : kOwnPhases) {
     if (phase == kCollection || phase == kCompilation) continue;
     const auto in_phase = [&](const Step& step) { return step.phases[phase]; };
@@ -69,7 +86,7 @@ summary::Finding Describe(const Profile& profile, const Timed& slow,
   summary::Finding finding =
       NewFinding(is_one_slow ? "slow_rank" : "imbalance", seconds,
                  is_one_slow ? slow.rank : nullptr);
-  const PhaseWords* words = Explain(*slow.rank, *quick.rank, seconds, finding);
+  const PhaseWords* words = Explain(slow, quick, seconds, finding);
   if (is_one_slow) {
     std::set<std::uint32_t> all = ranks;
     all.insert(slow.rank->number);
@@ -104,11 +121,11 @@ summary::Finding Describe(const Profile& profile, const Timed& slow,
 void AddMachine(const Profile& profile, const Timed& slow, const Timed& usual,
                 summary::Finding& finding) {
   const auto compute = [](const Step& step) { return step.phases[kCompute]; };
-  const double seconds = slow.rank->MeanOf(compute);
+  const double seconds = slow.MeanOf(compute);
   const MachineVerdict verdict =
       slow.rank->uses_gpu && finding.phase() == WordsFor(kCompute).key
           ? JudgeClock(profile, {*slow.rank, std::nullopt, seconds,
-                                 seconds - usual.rank->MeanOf(compute)})
+                                 seconds - usual.MeanOf(compute)})
           : JudgeCoreWait(profile, *slow.rank, slow.seconds - usual.seconds);
   verdict.AddTo(finding);
   if (verdict.cause.empty()) return;
@@ -116,17 +133,23 @@ void AddMachine(const Profile& profile, const Timed& slow, const Timed& usual,
                   " is slow because ", verdict.cause, ".");
 }
 
-}  // namespace
-
-void FindUnevenRanks(const Profile& profile, Findings& findings) {
+// `step_seconds` is the job's step in the steps that are not left out. Returns
+// the slow ranks, if it has added a finding.
+std::optional<std::set<std::uint32_t>> Compare(const Profile& profile,
+                                               const StepNumbers& left_out,
+                                               double step_seconds,
+                                               Findings& findings) {
   std::vector<Timed> timed;
   for (const Rank& rank : profile.ranks) {
-    if (rank.has_marks) timed.push_back({&rank, rank.MeanOf(OwnSeconds)});
+    Timed each = {&rank, &left_out};
+    each.seconds = each.MeanOf(OwnSeconds);
+    if (rank.has_marks && each.seconds > 0) timed.push_back(each);
   }
+  if (timed.empty()) return std::nullopt;
   std::ranges::stable_sort(timed, {}, &Timed::seconds);
   const Timed& median = timed[(timed.size() - 1) / 2];
-  const double great = std::max(kGreatDifference * profile.step_seconds,
-                                kLeastDifferenceSeconds);
+  const double great =
+      std::max(kGreatDifference * step_seconds, kLeastDifferenceSeconds);
   std::vector<Timed> slow;
   std::set<std::uint32_t> quick;
   for (const Timed& each : timed) {
@@ -137,15 +160,34 @@ void FindUnevenRanks(const Profile& profile, Findings& findings) {
         IsSlowInSeveralSteps(median, each.seconds))
       quick.insert(each.rank->number);
   }
+  std::set<std::uint32_t> ranks;
   if (!slow.empty()) {
-    std::set<std::uint32_t> others;
     for (auto each = slow.begin(); each + 1 != slow.end(); ++each)
-      others.insert(each->rank->number);
-    findings.push_back(Describe(profile, slow.back(), median, true, others));
+      ranks.insert(each->rank->number);
+    findings.push_back(Describe(profile, slow.back(), median, true, ranks));
     AddMachine(profile, slow.back(), median, findings.back());
-  } else if (!quick.empty()) {
-    findings.push_back(Describe(profile, median, timed.front(), false, quick));
+    ranks.insert(slow.back().rank->number);
+    return ranks;
   }
+  if (quick.empty()) return std::nullopt;
+  findings.push_back(Describe(profile, median, timed.front(), false, quick));
+  for (const Timed& each : timed) {
+    if (!quick.contains(each.rank->number)) ranks.insert(each.rank->number);
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::set<std::uint32_t> FindUnevenRanks(const Profile& profile,
+                                        Findings& findings) {
+  // Long steps would hide a steady difference, or be taken for a part of it.
+  const StepNumbers long_steps = LongSteps(profile);
+  if (!long_steps.empty() &&
+      Compare(profile, long_steps, profile.median_step_seconds, findings))
+    return {};
+  return Compare(profile, {}, profile.step_seconds, findings)
+      .value_or(std::set<std::uint32_t>());
 }
 
 }  // namespace tfprof::analysis

@@ -1,6 +1,7 @@
 // Ranks wait for each other, but no few of them are at fault.
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -109,8 +110,8 @@ void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
   const Profile& profile = what_if.profile();
   const std::uint32_t steps = what_if.replay().steps();
   if (steps < kFewestMovingSteps) return;
-  std::vector<double> excesses;
-  std::array<double, kAsideWork> by_work = {};
+  // Those of the slowest lane in each step.
+  std::vector<StepWork> excesses;
   std::set<std::size_t> lanes;
   Members slowest(profile);
   const Rank* example = nullptr;
@@ -118,24 +119,29 @@ void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
     const LaneExcess& last = *std::ranges::max_element(
         all, {},
         [&](const LaneExcess& lane) { return lane.steps[step].total_excess; });
-    excesses.push_back(last.steps[step].total_excess);
-    if (excesses.back() < kMovingExcess * profile.median_step_seconds) continue;
+    excesses.push_back(last.steps[step]);
+    if (excesses.back().total_excess <
+        kMovingExcess * profile.median_step_seconds)
+      continue;
     lanes.insert(last.index);
     slowest.Add(*last.lane);
     example = last.lane->rank;
-    for (std::size_t work = 0; work < by_work.size(); ++work)
-      by_work[work] += last.steps[step].excess[work];
   }
-  const double seconds = Median(excesses);
+  const double seconds = MedianOf(
+      excesses, [](const StepWork& step) { return step.total_excess; });
   if (lanes.size() < 2 || seconds < kMovingExcess * profile.median_step_seconds)
     return;
-  const auto work =
-      static_cast<Work>(std::ranges::max_element(by_work) - by_work.begin());
+  const UsualExcess usual(excesses, profile);
+  const Work work = usual.work();
+  const Peers::OnlyWork keep_pauses = [&](std::size_t, std::uint32_t step) {
+    return usual.HasPause(excesses[step]) ? std::optional(work) : std::nullopt;
+  };
   // Compute can only be shared out anew. Anything else can be avoided.
   const WhatIf::Fix fix = [&](Durations& durations) {
     what_if.peers().Level(
         std::vector<bool>(all.size(), true),
-        work == kComputeWork ? Peers::MeanNorm : Peers::MedianNorm, durations);
+        work == kComputeWork ? Peers::MeanNorm : Peers::MedianNorm, durations,
+        keep_pauses);
   };
   const double gain = what_if.Gain(fix);
   if (!what_if.IsWorthFixing(gain)) return;

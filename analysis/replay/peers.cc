@@ -17,6 +17,7 @@ struct Cursor {
   const ReplayedLane* lane;
   std::span<const Stop> stops;
   bool is_chosen;
+  std::optional<Work> only;
 };
 
 // Takes the stops up to that stretch's end off the cursor.
@@ -28,14 +29,16 @@ std::span<const Stop> TakeStretch(std::uint32_t stretch, Cursor& cursor) {
   return taken;
 }
 
-// The kinds of work in which the lane exceeds its peers shrink most.
+// The kinds of work in which the lane exceeds its peers shrink most. With no
+// time that is `wanted`, each kind keeps the share that is left of it.
 void SetWork(const Replay& replay, const ReplayedLane& lane,
-             std::span<const Stop> stops, double wanted, Durations& durations) {
+             std::span<const Stop> stops, std::optional<double> wanted,
+             Durations& durations) {
   if (stops.empty()) {
     // Two exchanges have started together, so the stop before gets the work.
-    if (stops.data() != lane.stops.data())
+    if (wanted && stops.data() != lane.stops.data())
       durations.seconds[lane.NodeOf(*(stops.data() - 1))] +=
-          static_cast<float>(wanted);
+          static_cast<float>(*wanted);
     return;
   }
   const auto usual = [&](const Stop& stop) {
@@ -49,10 +52,11 @@ void SetWork(const Replay& replay, const ReplayedLane& lane,
   };
   double own = 0;
   for (const Stop& stop : stops) own += usual(stop);
+  const double total = wanted.value_or(own);
   for (const Stop& stop : stops) {
-    durations.seconds[lane.NodeOf(stop)] = static_cast<float>(
-        own > 0 ? usual(stop) * wanted / own
-                : wanted / static_cast<double>(stops.size()));
+    durations.seconds[lane.NodeOf(stop)] =
+        static_cast<float>(own > 0 ? usual(stop) * total / own
+                                   : total / static_cast<double>(stops.size()));
     durations.is_fed[lane.NodeOf(stop)] = true;
   }
 }
@@ -105,7 +109,7 @@ double Peers::MeanNorm(std::span<const double> seconds) {
 
 void Peers::Level(const std::vector<std::size_t>& set,
                   const std::vector<bool>& chosen, const Norm& norm,
-                  Durations& durations) const {
+                  Durations& durations, const OnlyWork& only) const {
   if (std::ranges::none_of(set, [&](std::size_t lane) { return chosen[lane]; }))
     return;
   std::vector<Cursor> cursors;
@@ -119,14 +123,18 @@ void Peers::Level(const std::vector<std::size_t>& set,
       const ReplayedLane& lane = replay_.lanes()[index];
       const auto stops = std::ranges::equal_range(
           lane.stops, lane.first_step + step, {}, &Stop::step);
-      cursors.push_back({&lane, {stops.begin(), stops.end()}, chosen[index]});
+      const Cursor& cursor = cursors.emplace_back(
+          Cursor{&lane,
+                 {stops.begin(), stops.end()},
+                 chosen[index],
+                 only && chosen[index] ? only(index, step) : std::nullopt});
       const std::uint32_t own =
           lane.lane->exchanges_by_step[lane.first_step + step];
       are_alike = are_alike && (exchanges == kNone || exchanges == own);
       exchanges = own;
       const StepWork& has = WorkOf(index)[step];
       for (std::size_t work = 0; chosen[index] && work < kAsideWork; ++work) {
-        if (has.seconds[work] > 0)
+        if (has.seconds[work] > 0 && (!cursor.only || *cursor.only == work))
           replay_.ShareLeft(lane, step, work, durations) =
               1 - has.excess[work] / has.seconds[work];
       }
@@ -143,15 +151,18 @@ void Peers::Level(const std::vector<std::size_t>& set,
       const double wanted = norm(seconds);
       for (std::size_t i = 0; i < cursors.size(); ++i) {
         if (cursors[i].is_chosen)
-          SetWork(replay_, *cursors[i].lane, stretches[i], wanted, durations);
+          SetWork(replay_, *cursors[i].lane, stretches[i],
+                  cursors[i].only ? std::nullopt : std::optional(wanted),
+                  durations);
       }
     }
   }
 }
 
 void Peers::Level(const std::vector<bool>& chosen, const Norm& norm,
-                  Durations& durations) const {
-  for (const auto& [key, set] : sets_) Level(set, chosen, norm, durations);
+                  Durations& durations, const OnlyWork& only) const {
+  for (const auto& [key, set] : sets_)
+    Level(set, chosen, norm, durations, only);
 }
 
 void ChargeLatenessToItsStart(const Replay& replay, const Peers& peers,

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -29,6 +30,10 @@ class Peers {
  public:
   // Gets the peers' work between two exchanges, and returns what it should be.
   using Norm = std::function<double(std::span<const double> seconds)>;
+  // Gets a lane and a step. Returns the one kind of work that is to be levelled
+  // there, or nothing if all are.
+  using OnlyWork =
+      std::function<std::optional<Work>(std::size_t lane, std::uint32_t step)>;
   // Each has indices of the replay's lanes. The key is their stage, and whether
   // they are devices.
   using Sets =
@@ -47,10 +52,10 @@ class Peers {
   // exchange to the next. `chosen` has an entry for each lane of the replay.
   void Level(const std::vector<std::size_t>& set,
              const std::vector<bool>& chosen, const Norm& norm,
-             Durations& durations) const;
+             Durations& durations, const OnlyWork& only = nullptr) const;
   // Does that in all sets.
   void Level(const std::vector<bool>& chosen, const Norm& norm,
-             Durations& durations) const;
+             Durations& durations, const OnlyWork& only = nullptr) const;
 
  private:
   const Replay& replay_;

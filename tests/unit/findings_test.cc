@@ -21,6 +21,7 @@ using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
+using ::testing::StartsWith;
 
 using Plan = PlannedStep&;
 
@@ -105,6 +106,31 @@ TEST(Findings, ALoaderThatStallsEveryFewStepsMakesAStraggler) {
                            }}),
                 ElementsAre(absl::StrCat("straggler 3 input ", 200 / workers)));
   }
+}
+
+TEST(Findings, ASteadyStragglersPauseIsAFindingOfItsOwn) {
+  const analysis::Run run =
+      PlannedJob{.change = [](int rank, int step, Plan plan) {
+        if (rank != 1) return;
+        plan.compute += 20;
+        plan.idle = step == 5 ? 1500 : 0;
+      }}.Analyse();
+  ASSERT_THAT(Found(run), ElementsAre("outlier_steps 1 idle 150",
+                                      "straggler 1 compute 20"));
+  EXPECT_THAT(run.summary.findings(1).evidence(), HasSubstr("in 10 of 10"));
+}
+
+TEST(Findings, JitterDoesNotChangeWhoseAPauseIs) {
+  const auto found = [](double PlannedStep::*pause, int every) {
+    return Found({.steps = 12, .change = [&](int rank, int step, Plan plan) {
+                    plan.compute += step % 4 == rank ? 24 : 0;
+                    if (rank == 1 && step % every == 0) plan.*pause += 600;
+                  }});
+  };
+  EXPECT_THAT(found(&PlannedStep::collection, 3),
+              ElementsAre(StartsWith("garbage_collection 1 ")));
+  EXPECT_THAT(found(&PlannedStep::idle, 7),
+              ElementsAre(StartsWith("outlier_steps 1 idle ")));
 }
 
 TEST(Findings, ASlowMajorityIsAnImbalance) {

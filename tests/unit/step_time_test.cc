@@ -352,7 +352,21 @@ TEST(UnevenRanks, OneLongStepAndSomeNoiseMakeNoSlowRank) {
 TEST(UnevenRanks, ARankThatStallsAgainAndAgainIsSlow) {
   EXPECT_THAT(
       KindsOf(RunWithExtras({0, 400, 0, 0, 0, 0, 500}, {}).summary.findings()),
-      Contains("slow_rank"));
+      ElementsAre("slow_rank"));
+}
+
+TEST(UnevenRanks, APauseDoesNotHideASteadilySlowRank) {
+  std::vector<double> compute(12, 60);
+  const analysis::Run collected = RunWithExtras(compute, {0, 0, 0, 3000});
+  ASSERT_THAT(KindsOf(collected.summary.findings()),
+              ElementsAre("garbage_collection", "slow_rank"));
+  EXPECT_THAT(collected.summary.findings(1).seconds_lost_per_step(), IsMs(60));
+  compute[3] += 1200;
+  const analysis::Run paused = RunWithExtras(compute, {});
+  ASSERT_THAT(KindsOf(paused.summary.findings()),
+              ElementsAre("outlier_steps", "slow_rank"));
+  EXPECT_THAT(paused.summary.findings(0).seconds_lost_per_step(), IsMs(100));
+  EXPECT_THAT(paused.summary.findings(1).seconds_lost_per_step(), IsMs(60));
 }
 
 TEST(UnevenRanks, PausesAreLeftToTheirOwnFinding) {
