@@ -59,7 +59,10 @@ def run(cluster, folder, framework, rounds, causes=CAUSES, level=2):
     def planted(first, cause, rank):
         if cause == "collection":
             pauses = json.loads((folder / f"pauses-{rank}.json").read_text())
-            return pauses[str(first)] / planted_job.STEPS
+            # It is the job's only pause since the previous one, or since the start.
+            step = first + planted_job.STEPS_BEFORE_PAUSE
+            earlier = [each[0] for each in windows if each[2] == cause and each[0] < first]
+            return pauses[str(first)] / (first - earlier[-1] if earlier else step - 1)
         if cause == "moving":
             # Shared out evenly, a part of it stays.
             return planted_job.PLANTED_SECONDS * (1 - 1 / planted_job.RANKS)

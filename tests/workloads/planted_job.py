@@ -16,7 +16,7 @@ from pathlib import Path
 
 WARM_UP, STEPS, GAP = 5, 12, 2
 WORK_SECONDS, PLANTED_SECONDS, LEAK_BYTES = 0.08, 0.06, 2_000_000
-RANKS = 4
+RANKS, STEPS_BEFORE_PAUSE = 4, 5
 
 
 def windows(rounds, causes):
@@ -60,7 +60,7 @@ class Planter:
 
     def begin_step(self):
         first, _, cause, rank = self.window()
-        if (cause, rank, self.step) == ("collection", self.rank, first + 5):
+        if (cause, rank, self.step) == ("collection", self.rank, first + STEPS_BEFORE_PAUSE):
             started = time.perf_counter()
             while time.perf_counter() - started < PLANTED_SECONDS * STEPS:
                 gc.collect()
