@@ -117,6 +117,7 @@ TEST(Curves, ALongWaitForACoreIsShownWhereItWasWaited) {
   const Curve curve = CurvesOf(samples).back();
   ASSERT_EQ(curve.name, kMainThreadWaits);
   std::vector<double> values;
+  values.reserve(curve.points.size());
   for (const Curve::Point& point : curve.points) values.push_back(point.value);
   EXPECT_THAT(values, ElementsAre(50, 100, 100, 10, 10));
 }
