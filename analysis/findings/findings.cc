@@ -35,10 +35,10 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
   const bool can_blame = what_if != nullptr &&
                          profile.communication.is_matched() &&
                          !profile.communication.meetings.empty();
-  if (can_blame) FindStragglers(*what_if, findings);
-  std::set<std::uint32_t> stalling;
+  LongSteps long_steps(profile);
+  if (can_blame) FindStragglers(*what_if, long_steps, findings);
   if (findings.empty() && profile.stages == 1)
-    stalling = FindUnevenRanks(profile, findings);
+    FindUnevenRanks(profile, long_steps, findings);
   if (can_blame) {
     FindSlowTransfers(*what_if, findings);
     FindPipelineTroubles(*what_if, findings);
@@ -51,7 +51,7 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
   }
   FindTimeBetweenSteps(profile, findings);
   FindAsides(profile, findings);
-  FindPauses(profile, what_if, stalling, findings);
+  FindPauses(profile, what_if, long_steps, findings);
   const bool may_overlap_gpu = std::ranges::any_of(profile.ranks, HasUnseenGpu);
   std::erase_if(findings, [&](const summary::Finding& finding) {
     // These cost nothing while the GPU has work queued.
@@ -63,7 +63,7 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
            finding.seconds_lost_per_step() < kLeastCost * profile.step_seconds;
   });
   FindGrowth(profile, findings);
-  AddSources(profile, findings);
+  AddSources(profile, long_steps, findings);
   Sort(findings);
   return findings;
 }

@@ -2,12 +2,11 @@
 #define TFPROF_ANALYSIS_FINDINGS_FINDINGS_H_
 
 #include <cstddef>
-#include <cstdint>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "analysis/findings/lane_excess.h"
+#include "analysis/findings/long_steps.h"
 #include "analysis/findings/what_if.h"
 #include "analysis/job/profile.h"
 #include "proto/summary.pb.h"
@@ -24,16 +23,8 @@ Findings Find(const Profile& profile, WhatIf* what_if);
 std::vector<summary::Unchecked> FindUnchecked(const Profile& profile,
                                               const Findings& findings);
 
-// Fewer steps give no measure of what is usual, or of growth.
-inline constexpr std::size_t kFewestStepsForOutliers = 5;
+// Fewer steps give no measure of growth.
 inline constexpr std::size_t kFewestStepsForGrowth = 4;
-// An outlier is longer than the median step by this share of it.
-inline constexpr double kOutlierExcess = 0.5;
-// A single long step says little about its rank. So at least this share of a
-// rank's extra time must lie outside its longest step.
-inline constexpr double kShareBesideLongest = 0.25;
-// The numbers of the steps that took far longer than the others.
-std::set<std::uint64_t> LongSteps(const Profile& profile);
 // Over fewer samples, a heap that is settling looks the same as a leak.
 inline constexpr std::size_t kFewestStepsForResidentGrowth = 8;
 // Whether that memory of the rank's has been seen well enough to tell a leak.
@@ -50,25 +41,24 @@ double ExposedTransferSeconds(const Profile& profile);
 double WaitForUnrecordedRanks(const Profile& profile);
 
 // Find calls each of these, which adds what it finds.
-void FindStragglers(WhatIf& what_if, Findings& findings);
-void FindUnevenWork(const std::vector<LaneExcess>& all, WhatIf& what_if,
+void FindStragglers(WhatIf& what_if, LongSteps& long_steps, Findings& findings);
+void FindUnevenWork(const std::vector<LaneExcess>& all,
+                    const CountedSteps& usual_steps, WhatIf& what_if,
                     Findings& findings);
 void FindSlowTransfers(WhatIf& what_if, Findings& findings);
 void FindPipelineTroubles(WhatIf& what_if, Findings& findings);
 void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
                               Findings& findings);
-// Returns the ranks whose long steps are part of the cost that it has found.
-std::set<std::uint32_t> FindUnevenRanks(const Profile& profile,
-                                        Findings& findings);
+void FindUnevenRanks(const Profile& profile, LongSteps& long_steps,
+                     Findings& findings);
 void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
                      Findings& findings);
 void FindWastedHardware(const Profile& profile, Findings& findings);
 void FindTimeBetweenSteps(const Profile& profile, Findings& findings);
 void FindAsides(const Profile& profile, Findings& findings);
-// Leaves out what explains a straggler among the findings, and the long steps
-// of the `stalling` ranks.
+// Leaves out the pauses that are part of the findings so far.
 void FindPauses(const Profile& profile, const WhatIf* what_if,
-                const std::set<std::uint32_t>& stalling, Findings& findings);
+                const LongSteps& long_steps, Findings& findings);
 void FindGrowth(const Profile& profile, Findings& findings);
 
 }  // namespace tfprof::analysis

@@ -1,52 +1,20 @@
 #include "analysis/findings/lane_excess.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/findings/findings.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 
 namespace tfprof::analysis {
 
-UsualExcess::UsualExcess(std::span<const StepWork> steps,
-                         const Profile& profile) {
-  const double median =
-      MedianOf(steps, [](const StepWork& step) { return step.total_excess; });
-  std::array<double, kAsideWork> by_work = {};
-  for (const StepWork& step : steps) {
-    // No step counts for more than the median one.
-    const double weight = median / std::max<double>(step.total_excess, median);
-    for (std::size_t work = 0; work < by_work.size(); ++work)
-      by_work[work] += weight * step.excess[work];
-  }
-  work_ =
-      static_cast<Work>(std::ranges::max_element(by_work) - by_work.begin());
-  least_pause_seconds_ =
-      steps.size() < kFewestStepsForOutliers
-          ? std::numeric_limits<double>::infinity()
-          : std::max(median, kOutlierExcess * profile.median_step_seconds);
-}
-
-LaneExcess LaneExcess::WithoutPauses(const Profile& profile) const {
-  const UsualExcess found(steps, profile);
-  LaneExcess rest = {.index = index,
-                     .lane = lane,
-                     .steps = steps,
-                     .work = found.work(),
-                     .phase = PhaseOf(found.work(), *lane->rank),
-                     .usual = found};
-  const auto count = static_cast<double>(steps.size());
-  for (const StepWork& step : steps) {
-    const double in_work = step.excess[rest.work];
-    rest.work_seconds += in_work / count;
-    rest.mean_seconds +=
-        (found.HasPause(step) ? in_work : step.total_excess) / count;
-  }
-  return rest;
+void LaneExcess::Measure(const CountedSteps& counted) {
+  const StepWork mean = counted.Mean(steps);
+  mean_seconds = mean.total_excess;
+  work = MainWorkOf(mean);
+  work_seconds = mean.excess[work];
+  phase = PhaseOf(work, *lane->rank);
+  compute_seconds = mean.seconds[kComputeWork];
 }
 
 std::size_t LaneExcess::StepsAbove(double seconds) const {
@@ -91,28 +59,23 @@ Phase PhaseOf(Work work, const Rank& rank) {
   }
 }
 
-std::vector<LaneExcess> MeasureExcess(const Replay& replay,
-                                      const Peers& peers) {
+std::vector<LaneExcess> MeasureExcess(const Replay& replay, const Peers& peers,
+                                      const CountedSteps& counted) {
   std::vector<LaneExcess> all;
+  all.reserve(replay.lanes().size());
   for (const ReplayedLane& lane : replay.lanes()) {
-    LaneExcess& own = all.emplace_back(
-        LaneExcess{all.size(), &lane, peers.WorkOf(all.size())});
-    const auto steps = static_cast<double>(own.steps.size());
-    std::array<double, kAsideWork> by_work = {};
-    for (const StepWork& step : own.steps) {
-      own.mean_seconds += step.total_excess / steps;
-      for (std::size_t work = 0; work < by_work.size(); ++work)
-        by_work[work] += step.excess[work] / steps;
-    }
-    const auto most =
-        std::ranges::max_element(by_work, {}, [&](double seconds) {
-          return own.mean_seconds < 0 ? -seconds : seconds;
-        });
-    own.work = static_cast<Work>(most - by_work.begin());
-    own.work_seconds = *most;
-    own.phase = PhaseOf(own.work, *lane.rank);
+    all.push_back({all.size(), &lane, peers.WorkOf(all.size())});
+    all.back().Measure(counted);
   }
   return all;
+}
+
+Work MainWorkOf(const StepWork& step) {
+  const std::span<const float> excess =
+      std::span(step.excess).first(kAsideWork);
+  const auto most = step.total_excess < 0 ? std::ranges::min_element(excess)
+                                          : std::ranges::max_element(excess);
+  return static_cast<Work>(most - excess.begin());
 }
 
 }  // namespace tfprof::analysis

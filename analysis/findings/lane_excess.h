@@ -2,31 +2,14 @@
 #define TFPROF_ANALYSIS_FINDINGS_LANE_EXCESS_H_
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "analysis/findings/counted_steps.h"
 #include "analysis/replay/peers.h"
 
 namespace tfprof::analysis {
-
-// Tells the excess that most steps have from pauses, which are large and in
-// another kind of work. Those have findings of their own.
-class UsualExcess {
- public:
-  // The median of the steps' excess must be positive.
-  UsualExcess(std::span<const StepWork> steps, const Profile& profile);
-
-  Work work() const { return work_; }
-  bool HasPause(const StepWork& step) const {
-    return step.total_excess - step.excess[work_] > least_pause_seconds_;
-  }
-
- private:
-  Work work_ = kComputeWork;
-  double least_pause_seconds_ = 0;
-};
 
 // What a lane does beyond its median peer. All is negative for a quick lane.
 struct LaneExcess {
@@ -38,11 +21,11 @@ struct LaneExcess {
   Work work = kComputeWork;
   double work_seconds = 0;
   Phase phase = kCompute;
-  // If set, the figures above leave pauses out.
-  std::optional<UsualExcess> usual;
+  // All of the lane's compute, and not only its excess.
+  double compute_seconds = 0;
 
-  // For a lane that is steadily slow.
-  LaneExcess WithoutPauses(const Profile& profile) const;
+  // Sets the figures above to those of the counted steps.
+  void Measure(const CountedSteps& counted);
   std::size_t StepsAbove(double seconds) const;
   // Whether the median step is that far off, and most are half as far.
   bool IsSteady(double seconds) const;
@@ -51,7 +34,12 @@ struct LaneExcess {
 };
 
 // One for each lane of the replay.
-std::vector<LaneExcess> MeasureExcess(const Replay& replay, const Peers& peers);
+std::vector<LaneExcess> MeasureExcess(const Replay& replay, const Peers& peers,
+                                      const CountedSteps& counted);
+
+// The kind of work that has most of the excess, or of the lack if it is
+// negative.
+Work MainWorkOf(const StepWork& step);
 
 // The phase of a step that a rank's work of that kind mostly is.
 Phase PhaseOf(Work work, const Rank& rank);

@@ -1,16 +1,15 @@
 // Garbage collection, compilation, and steps that stand out for other reasons.
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/pause_cost.h"
-#include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
 
@@ -20,25 +19,12 @@ namespace {
 // Shares of the mean step.
 constexpr double kPauseCost = 0.02;
 constexpr double kOutlierCost = 0.05;
-// An outlier lies this far outside the other steps' spread.
-constexpr double kOutlierDeviations = 8;
-// The scheduler alone can delay a step by less than this.
-constexpr double kLeastExcessSeconds = 0.02;
 
-bool IsExplained(const Findings& findings, Phase phase, const Rank* rank) {
-  return std::any_of(
-      findings.begin(), findings.end(), [&](const summary::Finding& each) {
-        return each.phase() == WordsFor(phase).key &&
-               (!each.has_rank() ||
-                (rank != nullptr &&
-                 std::ranges::count(each.ranks(), rank->number) > 0));
-      });
-}
-
-bool IsStraggler(const Findings& findings, Phase phase, const Rank* rank) {
-  return rank != nullptr && !findings.empty() &&
-         findings.front().kind() == "straggler" &&
-         IsExplained({findings.front()}, phase, rank);
+bool Explains(const summary::Finding& finding, Phase phase, const Rank* rank) {
+  return finding.phase() == WordsFor(phase).key &&
+         (!finding.has_rank() ||
+          (rank != nullptr &&
+           std::ranges::count(finding.ranks(), rank->number) > 0));
 }
 
 void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
@@ -69,7 +55,10 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
   }
   if (!worst || total / count < kPauseCost * profile.step_seconds) return;
   const Rank* rank = by_rank[worst->rank] >= total / 2 ? worst->rank : nullptr;
-  if (IsExplained(findings, phase, rank)) return;
+  if (std::ranges::any_of(findings, [&](const summary::Finding& finding) {
+        return Explains(finding, phase, rank);
+      }))
+    return;
   const PhaseWords& words = WordsFor(phase);
   summary::Finding& finding =
       findings.emplace_back(NewFinding(words.key, total / count, rank));
@@ -90,80 +79,36 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
   finding.set_advice(words.advice);
 }
 
-struct Outlier {
-  std::uint64_t number;
-  double excess_seconds;
-  Phase phase = kCommunication;
-  const Rank* rank = nullptr;  // Unless most ranks share the cause.
-};
-
-using UsualPhases = std::map<const Rank*, PhaseSeconds>;
-
-UsualPhases UsualPhasesOf(const Profile& profile) {
-  UsualPhases usual;
-  for (const Rank& rank : profile.ranks) {
-    for (const Phase phase : kOwnPhases) {
-      usual[&rank][phase] = MedianOf(
-          rank.steps, [&](const Step& step) { return step.phases[phase]; });
-    }
-  }
-  return usual;
+bool HasOwnFinding(const LongStep& step, const Findings& findings) {
+  return step.phase == kCollection || step.phase == kCompilation ||
+         std::ranges::any_of(findings, [&](const summary::Finding& finding) {
+           return finding.kind() == "input_bound" &&
+                  Explains(finding, step.phase, step.rank);
+         });
 }
 
-void FindCause(const JobStep& step, const UsualPhases& usual,
-               Outlier& outlier) {
-  double most = outlier.excess_seconds / 3;
-  for (const JobStep::Member& member : step.members) {
-    for (const Phase phase : kOwnPhases) {
-      const double excess =
-          member.step->phases[phase] - usual.at(member.rank)[phase];
-      if (excess <= most) continue;
-      most = excess;
-      outlier.phase = phase;
-      const bool is_alone =
-          step.members.size() == 1 ||
-          member.step->phases[phase] - step.typical[phase] >= excess / 2;
-      outlier.rank = is_alone ? member.rank : nullptr;
-    }
-  }
-}
-
-std::vector<Outlier> Outliers(const Profile& profile,
-                              const std::set<std::uint32_t>& stalling,
-                              const Findings& findings) {
-  const std::set<std::uint64_t> long_steps = LongSteps(profile);
-  const UsualPhases usual = UsualPhasesOf(profile);
-  std::vector<Outlier> outliers;
-  bool follows_a_pause = false;
-  for (const auto& [number, step] : profile.steps) {
-    Outlier outlier{number, step.seconds - profile.median_step_seconds};
-    const bool stands_out = long_steps.contains(number);
-    if (stands_out) FindCause(step, usual, outlier);
+std::vector<LongStep> Outliers(const Profile& profile,
+                               const LongSteps& long_steps,
+                               const Findings& findings) {
+  std::vector<LongStep> outliers;
+  auto after_pause = profile.steps.end();
+  for (const LongStep& step : long_steps.all()) {
+    const auto place = profile.steps.find(step.number);
     // A pause after a step's last collective is waited out in the next step.
-    const bool is_echo = outlier.phase == kCommunication && follows_a_pause;
-    follows_a_pause = stands_out && outlier.phase != kCommunication;
-    const bool has_own_finding =
-        outlier.phase == kCollection || outlier.phase == kCompilation ||
-        (outlier.phase == kInput &&
-         IsExplained(findings, kInput, outlier.rank)) ||
-        IsStraggler(findings, outlier.phase, outlier.rank) ||
-        stalling.contains(
-            std::ranges::max(step.members, {},
-                             [](const JobStep::Member& member) {
-                               return member.step->seconds() -
-                                      member.step->phases[kCommunication];
-                             })
-                .rank->number);
-    if (stands_out && !is_echo && !has_own_finding) outliers.push_back(outlier);
+    const bool is_echo = step.phase == kCommunication && place == after_pause;
+    if (step.phase != kCommunication) after_pause = std::next(place);
+    if (!is_echo && !long_steps.IsClaimed(step) &&
+        !HasOwnFinding(step, findings))
+      outliers.push_back(step);
   }
   return outliers;
 }
 
-std::string OthersText(const std::vector<Outlier>& outliers,
-                       const Outlier& worst) {
+std::string OthersText(const std::vector<LongStep>& outliers,
+                       const LongStep& worst) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> others;
-  for (const Outlier& each : outliers) {
+  for (const LongStep& each : outliers) {
     if (&each != &worst && others.size() < kMostNamed)
       others.push_back(absl::StrCat(DurationText(each.excess_seconds),
                                     " more than usual in step ", each.number));
@@ -173,20 +118,21 @@ std::string OthersText(const std::vector<Outlier>& outliers,
                                        ListText(std::move(others)), ".");
 }
 
-void FindOutliers(const Profile& profile,
-                  const std::set<std::uint32_t>& stalling, Findings& findings) {
-  const std::vector<Outlier> outliers = Outliers(profile, stalling, findings);
+void FindOutliers(const Profile& profile, const LongSteps& long_steps,
+                  Findings& findings) {
+  const std::vector<LongStep> outliers =
+      Outliers(profile, long_steps, findings);
   if (outliers.empty()) return;
   double seconds = 0;
   PauseCost cost(profile);
-  for (const Outlier& each : outliers) {
+  for (const LongStep& each : outliers) {
     seconds += each.excess_seconds / static_cast<double>(profile.steps.size());
     const Step& step =
         *profile.steps.at(each.number).LongestIn(each.phase).step;
     cost.Add(step, each.phase, each.excess_seconds * step.count);
   }
   if (seconds < kOutlierCost * profile.step_seconds) return;
-  const Outlier& worst = *std::max_element(
+  const LongStep& worst = *std::max_element(
       outliers.begin(), outliers.end(), [](const auto& a, const auto& b) {
         return a.excess_seconds < b.excess_seconds;
       });
@@ -224,27 +170,11 @@ void FindOutliers(const Profile& profile,
 
 }  // namespace
 
-std::set<std::uint64_t> LongSteps(const Profile& profile) {
-  if (profile.steps.size() < kFewestStepsForOutliers) return {};
-  const double median = profile.median_step_seconds;
-  const double deviation = MedianOf(profile.steps, [&](const auto& entry) {
-    return std::abs(entry.second.seconds - median);
-  });
-  std::set<std::uint64_t> numbers;
-  for (const auto& [number, step] : profile.steps) {
-    if (step.seconds - median >=
-        std::max({kOutlierExcess * median, kOutlierDeviations * deviation,
-                  kLeastExcessSeconds / step.members.front().step->count}))
-      numbers.insert(number);
-  }
-  return numbers;
-}
-
 void FindPauses(const Profile& profile, const WhatIf* what_if,
-                const std::set<std::uint32_t>& stalling, Findings& findings) {
+                const LongSteps& long_steps, Findings& findings) {
   FindPause(profile, what_if, kCollection, kCollectionWork, findings);
   FindPause(profile, what_if, kCompilation, kCompilationWork, findings);
-  FindOutliers(profile, stalling, findings);
+  FindOutliers(profile, long_steps, findings);
 }
 
 }  // namespace tfprof::analysis

@@ -82,12 +82,26 @@ bool IsOdd(const Rank& rank, const Findings& findings) {
   });
 }
 
+// The samples that a finding is about.
+struct Selection {
+  UseFilter counts;
+  bool has_slow_steps = true;
+};
+
 // Adds the mean step of the ranks, or with a `sign` of -1 takes it away.
-void AddMean(const Ranks& ranks, double sign, const UseFilter& counts,
+void AddMean(const Ranks& ranks, double sign, const Selection& selection,
              LineBlame& blame) {
+  const UseFilter counts = [&](const LineUse& use) {
+    return selection.counts(use) &&
+           (selection.has_slow_steps || !Has(use, kInSlowStep));
+  };
   for (const Rank* rank : ranks) {
+    const double steps = rank->StepCount() -
+                         (selection.has_slow_steps
+                              ? 0
+                              : static_cast<double>(rank->samples.slow_steps));
     blame.Add(*rank,
-              sign / rank->StepCount() / static_cast<double>(ranks.size()),
+              sign / std::max(steps, 1.0) / static_cast<double>(ranks.size()),
               counts, CanBeNamed);
   }
 }
@@ -140,8 +154,19 @@ bool BlameGpuWait(const Profile& profile, const Ranks& ranks,
   return true;
 }
 
-void AddSource(const Profile& profile, const Findings& all,
-               summary::Finding& finding) {
+// A pause is no part of a finding about the median step, or of one about uneven
+// ranks that has left it out.
+bool IsOfUsualSteps(const summary::Finding& finding,
+                    const LongSteps& long_steps) {
+  if (IsOneOf(finding.kind(),
+              {"straggler", "slow_rank", "moving_straggler", "imbalance"}))
+    return long_steps.ArePausesLeftOut();
+  return IsOneOf(finding.kind(),
+                 {"outside_ops", "between_steps", "gpu_idle", "launch_bound"});
+}
+
+void AddSource(const Profile& profile, const LongSteps& long_steps,
+               const Findings& all, summary::Finding& finding) {
   const std::string& kind = finding.kind();
   const bool is_aside = IsOneOf(kind, {"evaluation", "checkpoint"});
   const Ranks named = SampledRanks(profile, [&](const Rank& rank) {
@@ -149,13 +174,8 @@ void AddSource(const Profile& profile, const Findings& all,
                               : is_aside || !IsOdd(rank, all);
   });
   if (named.empty()) return;
-  // These findings are of the median step, so a stall is no part of them.
-  const bool is_of_usual_steps = IsOneOf(
-      kind, {"outside_ops", "between_steps", "gpu_idle", "launch_bound"});
-  const UseFilter in_phase = [is_of_usual_steps,
-                              counts = InPhaseOf(finding)](const LineUse& use) {
-    return counts(use) && !(is_of_usual_steps && Has(use, kInSlowStep));
-  };
+  const Selection in_phase = {InPhaseOf(finding),
+                              !IsOfUsualSteps(finding, long_steps)};
   LineBlame blame;
   std::string what = "that time";
   if (IsOfOddRanks(finding)) {
@@ -180,7 +200,7 @@ void AddSource(const Profile& profile, const Findings& all,
     AddMean({quickest}, -1, in_phase, blame);
     what = "the extra time";
   } else if (kind == "outlier_steps") {
-    for (const Rank* rank : named) AddSlowSteps(*rank, in_phase, blame);
+    for (const Rank* rank : named) AddSlowSteps(*rank, in_phase.counts, blame);
     what = "the extra time";
   } else if (kind == "moving_straggler") {
     // Samples cannot tell which of the ops vary.
@@ -241,6 +261,8 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
       SampledRanks(profile, [](const Rank& rank) { return !rank.uses_gpu; });
   if (2 * ranks.size() <= profile.ranks.size() || profile.tables.ops.empty())
     return;
+  std::erase_if(ranks,
+                [&](const Rank* rank) { return IsOdd(*rank, findings); });
   const UseFilter in_modules = [](const LineUse& use) {
     return IsOwnPython(use) && use.phase == kCompute;
   };
@@ -251,8 +273,12 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
   const double anywhere =
       is_rest_told ? 0 : SlowShare(ranks, IsOwnPython, kSlowAnywhere);
   const double inside = SlowShare(ranks, in_modules, kSlowInModules);
-  const double seconds =
-      std::max(anywhere, inside) * profile.median_step_seconds;
+  // Ranks that do not wait for a slow one have shorter steps than the job.
+  const double step_seconds = MedianOf(ranks, [](const Rank* rank) {
+    return MedianOf(rank->steps,
+                    [](const Step& step) { return step.seconds(); });
+  });
+  const double seconds = std::max(anywhere, inside) * step_seconds;
   if (seconds < kLeastSlowSeconds) return;
   const bool is_inside = inside >= anywhere / 2;
   summary::Finding& finding = findings.emplace_back(
@@ -265,14 +291,12 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
   finding.set_evidence(
       absl::StrCat("Samples of the Python stack show that this takes ",
                    DurationText(seconds), " in a step of ",
-                   DurationText(profile.median_step_seconds), "."));
+                   DurationText(step_seconds), "."));
   finding.set_advice(
       "Do that work with the framework's ops on whole batches, do it once "
       "ahead of time, or move it into the loader's workers.");
   LineBlame blame;
-  std::erase_if(ranks,
-                [&](const Rank* rank) { return IsOdd(*rank, findings); });
-  AddMean(ranks, 1, anywhere > 0 ? IsOwnPython : in_modules, blame);
+  AddMean(ranks, 1, {anywhere > 0 ? IsOwnPython : in_modules}, blame);
   SetSource(blame.FindSource(profile, kLeastShare), "that time", finding);
   if (finding.source().state() != kHoldsGilState) return;
   finding.set_text(
@@ -281,10 +305,11 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
       "Move that thread's work into another process, or do less of it.");
 }
 
-void AddSources(const Profile& profile, Findings& findings) {
+void AddSources(const Profile& profile, const LongSteps& long_steps,
+                Findings& findings) {
   for (summary::Finding& finding : findings) {
     if (!finding.has_source() && !BlamesMachine(finding))
-      AddSource(profile, findings, finding);
+      AddSource(profile, long_steps, findings, finding);
   }
 }
 

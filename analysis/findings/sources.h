@@ -13,7 +13,8 @@ void FindSlowPython(const Profile& profile, Findings& findings);
 
 // Gives a `source` and a `where` to each finding that has none, if one line
 // stands out in the time that the finding is about.
-void AddSources(const Profile& profile, Findings& findings);
+void AddSources(const Profile& profile, const LongSteps& long_steps,
+                Findings& findings);
 
 }  // namespace tfprof::analysis
 

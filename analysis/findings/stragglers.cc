@@ -2,9 +2,6 @@
 // by doing more than its peers, and by what a replay gains when it does not.
 
 #include <algorithm>
-#include <map>
-#include <numeric>
-#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -34,18 +31,24 @@ constexpr std::size_t kMostDescribed = 3;
 
 using Suspects = std::vector<LaneExcess>;
 
+void SortByExcess(Suspects& suspects) {
+  std::ranges::stable_sort(suspects, std::greater<>(),
+                           &LaneExcess::mean_seconds);
+}
+
 Suspects Steady(const WhatIf& what_if, const Suspects& all) {
   Suspects found;
   for (const LaneExcess& each : all) {
     if (each.IsSteady(kSteadyExcess * what_if.profile().median_step_seconds))
-      found.push_back(each.WithoutPauses(what_if.profile()));
+      found.push_back(each);
   }
-  std::ranges::stable_sort(found, std::greater<>(), &LaneExcess::mean_seconds);
+  SortByExcess(found);
   return found;
 }
 
 // A loader with N workers that is too slow stalls in every Nth step only.
-Suspects Stalling(const WhatIf& what_if, const Suspects& all) {
+Suspects Stalling(const WhatIf& what_if, const Suspects& all,
+                  const CountedSteps& all_steps) {
   const double least = kStallExcess * what_if.profile().median_step_seconds;
   const auto stalled_seconds = [&](const LaneExcess& lane) {
     double seconds = 0;
@@ -55,62 +58,66 @@ Suspects Stalling(const WhatIf& what_if, const Suspects& all) {
   };
   double all_seconds = 0;
   for (const LaneExcess& each : all) all_seconds += stalled_seconds(each);
-  const LaneExcess& worst = *std::ranges::max_element(all, {}, stalled_seconds);
+  LaneExcess worst = *std::ranges::max_element(all, {}, stalled_seconds);
+  worst.Measure(all_steps);
   const double longest =
       std::ranges::max(worst.steps, {}, &StepWork::total_excess).total_excess;
   // Noise on the cores seldom looks like input. Pauses have their own findings.
   if (stalled_seconds(worst) < kStallsShare * all_seconds ||
-      longest > (1 - kShareBesideLongest) * stalled_seconds(worst) ||
+      !Recurs(stalled_seconds(worst), longest) ||
       worst.StepsAbove(least) < (worst.work == kInputWork ? 2U : 3U) ||
       worst.work == kCollectionWork || worst.work == kCompilationWork)
     return {};
   return {worst};
 }
 
-WhatIf::Fix MakeUsual(const WhatIf& what_if, const Suspects& suspects) {
+WhatIf::Fix MakeUsual(const WhatIf& what_if, const Suspects& suspects,
+                      const CountedSteps& counted) {
   std::vector<bool> chosen(what_if.replay().lanes().size());
-  std::map<std::size_t, UsualExcess> usual;
-  for (const LaneExcess& each : suspects) {
-    chosen[each.index] = true;
-    if (each.usual) usual.emplace(each.index, *each.usual);
-  }
-  const Peers& peers = what_if.peers();
-  const Peers::OnlyWork keep_pauses = [&peers, usual](std::size_t lane,
-                                                      std::uint32_t step) {
-    const auto found = usual.find(lane);
-    return found != usual.end() &&
-                   found->second.HasPause(peers.WorkOf(lane)[step])
-               ? std::optional(found->second.work())
-               : std::nullopt;
-  };
-  return [&peers, chosen, keep_pauses](Durations& durations) {
-    peers.Level(chosen, Peers::MedianNorm, durations, keep_pauses);
+  for (const LaneExcess& each : suspects) chosen[each.index] = true;
+  return [&what_if, &counted, chosen](Durations& durations) {
+    what_if.peers().Level(chosen, counted.mask(), Peers::MedianNorm, durations);
   };
 }
 
-// Extra work can be hidden, as a host's is behind its GPU.
-void DropTheHarmless(const WhatIf& what_if, double gain, Suspects& suspects) {
-  if (suspects.size() > kMostTried) return;
-  for (std::size_t i = suspects.size(); i-- > 0 && suspects.size() > 1;) {
+double GainOf(const WhatIf& what_if, const Suspects& suspects,
+              const CountedSteps& counted) {
+  return counted.InAllSteps(
+      what_if.Gain(MakeUsual(what_if, suspects, counted)));
+}
+
+// Extra work can be hidden, as a host's is behind its GPU. Returns whether a
+// suspect was dropped.
+bool DropTheHarmless(const WhatIf& what_if, const CountedSteps& counted,
+                     double gain, Suspects& suspects) {
+  const std::size_t count = suspects.size();
+  if (count > kMostTried) return false;
+  for (std::size_t i = count; i-- > 0 && suspects.size() > 1;) {
     Suspects others = suspects;
     others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
-    if (gain - what_if.Gain(MakeUsual(what_if, others)) <
-        kNeededGain * what_if.replay().step_seconds())
+    if (gain - GainOf(what_if, others, counted) <
+        kNeededGain * what_if.usual_step_seconds())
       suspects = std::move(others);
   }
+  return suspects.size() < count;
+}
+
+// Returns whether the suspects have such pauses.
+bool AddOwnPauses(CountedSteps& counted, Suspects& suspects) {
+  bool has_added = false;
+  for (const LaneExcess& each : suspects)
+    has_added |= counted.AddPausesIn(each.work, each.steps);
+  for (LaneExcess& each : suspects) each.Measure(counted);
+  SortByExcess(suspects);
+  return has_added;
 }
 
 MachineVerdict MachineVerdictOn(const Profile& profile,
                                 const LaneExcess& suspect) {
   if (!suspect.lane->lane->gpu || suspect.phase != kCompute)
     return JudgeCoreWait(profile, *suspect.lane->rank, suspect.mean_seconds);
-  double seconds = 0;
-  for (const StepWork& step : suspect.steps)
-    seconds += step.seconds[kComputeWork];
-  return JudgeClock(profile,
-                    {*suspect.lane->rank, suspect.lane->lane->gpu,
-                     seconds / static_cast<double>(suspect.steps.size()),
-                     suspect.work_seconds});
+  return JudgeClock(profile, {*suspect.lane->rank, suspect.lane->lane->gpu,
+                              suspect.compute_seconds, suspect.work_seconds});
 }
 
 // Who it is, and the reason that follows "because".
@@ -156,7 +163,8 @@ std::string TextOf(const Profile& profile, const Suspects& suspects,
 }
 
 summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
-                          bool is_steady, double gain) {
+                          const CountedSteps& counted, bool is_steady,
+                          double gain) {
   const Profile& profile = what_if.profile();
   const LaneExcess& worst = suspects.front();
   const PhaseWords& words = WordsFor(worst.phase);
@@ -189,7 +197,7 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   if (suspects.size() > 1 && finding.predicted()) {
     absl::StrAppend(
         finding.mutable_evidence(), " Fixing only this one would save ",
-        DurationText(std::max(what_if.Gain(MakeUsual(what_if, {worst})), 0.0)),
+        DurationText(std::max(GainOf(what_if, {worst}, counted), 0.0)),
         " per step.");
   }
   if (profile.communication.lacks_members)
@@ -199,33 +207,40 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   return finding;
 }
 
+// Returns whether it has added a finding.
+bool Blame(Suspects suspects, CountedSteps counted, bool is_steady,
+           WhatIf& what_if, Findings& findings) {
+  if (suspects.empty()) return false;
+  double gain = GainOf(what_if, suspects, counted);
+  if (!what_if.IsWorthFixing(gain) ||
+      WaitForUnrecordedRanks(what_if.profile()) > gain / 2)
+    return false;
+  const bool has_dropped = DropTheHarmless(what_if, counted, gain, suspects);
+  const bool has_added = AddOwnPauses(counted, suspects);
+  if (has_dropped || has_added) gain = GainOf(what_if, suspects, counted);
+  findings.push_back(Describe(what_if, suspects, counted, is_steady, gain));
+  what_if.Claim(MakeUsual(what_if, suspects, counted));
+  for (const LaneExcess& each : suspects) counted.ClaimPausesIn(each.steps);
+  return true;
+}
+
 }  // namespace
 
-void FindStragglers(WhatIf& what_if, Findings& findings) {
-  const Profile& profile = what_if.profile();
+void FindStragglers(WhatIf& what_if, LongSteps& long_steps,
+                    Findings& findings) {
   if (what_if.replay().steps() < kFewestStepsToCompare) return;
-  const Suspects all = MeasureExcess(what_if.replay(), what_if.peers());
-  for (const bool is_steady : {true, false}) {
-    Suspects suspects =
-        is_steady ? Steady(what_if, all) : Stalling(what_if, all);
-    if (suspects.empty()) continue;
-    double gain = what_if.Gain(MakeUsual(what_if, suspects));
-    // A pause elsewhere in the window must not hide a steady straggler.
-    const bool is_worth_fixing =
-        what_if.IsWorthFixing(gain) ||
-        (is_steady && gain >= kWorthFixing * profile.median_step_seconds);
-    if (!is_worth_fixing || WaitForUnrecordedRanks(profile) > gain / 2)
-      continue;
-    const std::size_t count = suspects.size();
-    DropTheHarmless(what_if, gain, suspects);
-    if (suspects.size() < count)
-      gain = what_if.Gain(MakeUsual(what_if, suspects));
-    findings.push_back(Describe(what_if, suspects, is_steady, gain));
-    return what_if.Claim(MakeUsual(what_if, suspects));
-  }
-  if (WaitForUnrecordedRanks(profile) == 0 ||
-      !what_if.IsWorthFixing(2 * WaitForUnrecordedRanks(profile)))
-    FindUnevenWork(all, what_if, findings);
+  const CountedSteps all_steps(what_if.replay(), long_steps);
+  CountedSteps usual_steps = all_steps;
+  usual_steps.LeaveOutPauses();
+  const Suspects all =
+      MeasureExcess(what_if.replay(), what_if.peers(), usual_steps);
+  if (Blame(Steady(what_if, all), usual_steps, true, what_if, findings) ||
+      Blame(Stalling(what_if, all, all_steps), all_steps, false, what_if,
+            findings))
+    return;
+  const double unrecorded = WaitForUnrecordedRanks(what_if.profile());
+  if (unrecorded == 0 || !what_if.IsWorthFixing(2 * unrecorded))
+    FindUnevenWork(all, usual_steps, what_if, findings);
 }
 
 }  // namespace tfprof::analysis

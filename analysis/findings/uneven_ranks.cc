@@ -30,39 +30,41 @@ double OwnSeconds(const Step& step) {
          step.phases[kCollection] - step.phases[kCompilation];
 }
 
-using StepNumbers = std::set<std::uint64_t>;
-
-// A rank, without some of its steps.
+// A rank, without the steps in which `left_out` has a pause, if that is set.
 struct Timed {
+  bool Counts(const Step& step) const {
+    return left_out == nullptr || left_out->PauseIn(step.number) == nullptr;
+  }
+
   // Zero if no step is left.
   template <typename Get>
   double MeanOf(const Get& get) const {
-    const auto counts = [&](const Step& step) {
-      return left_out->contains(step.number) ? 0.0 : 1.0;
-    };
-    const double share = rank->MeanOf(counts);
-    return share > 0 ? rank->MeanOf([&](const Step& step) {
-      return counts(step) * get(step);
-    }) / share
-                     : 0;
+    double total = 0;
+    double count = 0;
+    for (const Step& step : rank->steps) {
+      if (!Counts(step)) continue;
+      total += get(step) * step.count;
+      count += step.count;
+    }
+    return count > 0 ? total / count : 0;
   }
 
   const Rank* rank;
-  const StepNumbers* left_out;
+  const LongSteps* left_out;
   double seconds = 0;
 };
 
 bool IsSlowInSeveralSteps(const Timed& slow, double usual_seconds) {
   if (slow.rank->steps.size() == 1) return true;
-  const auto longest =
-      std::ranges::max_element(slow.rank->steps, {}, [&](const Step& step) {
-        return slow.left_out->contains(step.number) ? 0 : OwnSeconds(step);
-      });
-  const double seconds = slow.MeanOf([&](const Step& step) {
-    return &step == &*longest ? usual_seconds : OwnSeconds(step);
-  });
-  return seconds - usual_seconds >=
-         kShareBesideLongest * (slow.seconds - usual_seconds);
+  double all_seconds = 0;
+  double longest = 0;
+  for (const Step& step : slow.rank->steps) {
+    if (!slow.Counts(step)) continue;
+    const double extra = (OwnSeconds(step) - usual_seconds) * step.count;
+    all_seconds += extra;
+    longest = std::max(longest, extra);
+  }
+  return Recurs(all_seconds, longest);
 }
 
 // Sets the finding's phase, if one explains half of the difference.
@@ -136,12 +138,12 @@ void AddMachine(const Profile& profile, const Timed& slow, const Timed& usual,
 // `step_seconds` is the job's step in the steps that are not left out. Returns
 // the slow ranks, if it has added a finding.
 std::optional<std::set<std::uint32_t>> Compare(const Profile& profile,
-                                               const StepNumbers& left_out,
+                                               const LongSteps* left_out,
                                                double step_seconds,
                                                Findings& findings) {
   std::vector<Timed> timed;
   for (const Rank& rank : profile.ranks) {
-    Timed each = {&rank, &left_out};
+    Timed each = {&rank, left_out};
     each.seconds = each.MeanOf(OwnSeconds);
     if (rank.has_marks && each.seconds > 0) timed.push_back(each);
   }
@@ -179,15 +181,15 @@ std::optional<std::set<std::uint32_t>> Compare(const Profile& profile,
 
 }  // namespace
 
-std::set<std::uint32_t> FindUnevenRanks(const Profile& profile,
-                                        Findings& findings) {
-  // Long steps would hide a steady difference, or be taken for a part of it.
-  const StepNumbers long_steps = LongSteps(profile);
-  if (!long_steps.empty() &&
-      Compare(profile, long_steps, profile.median_step_seconds, findings))
-    return {};
-  return Compare(profile, {}, profile.step_seconds, findings)
-      .value_or(std::set<std::uint32_t>());
+void FindUnevenRanks(const Profile& profile, LongSteps& long_steps,
+                     Findings& findings) {
+  // Pauses would hide a steady difference, or be taken for a part of it.
+  if (long_steps.ArePausesLeftOut() &&
+      Compare(profile, &long_steps, profile.median_step_seconds, findings))
+    return;
+  if (const auto slow =
+          Compare(profile, nullptr, profile.step_seconds, findings))
+    long_steps.ClaimPausesOf(*slow);
 }
 
 }  // namespace tfprof::analysis

@@ -42,9 +42,39 @@ class Members {
   std::set<std::uint32_t> numbers_;
 };
 
+// The lane with the most excess in each step, and its work there.
+struct Slowest {
+  std::vector<const LaneExcess*> lanes;
+  std::vector<StepWork> steps;
+};
+
+Slowest SlowestOf(const std::vector<LaneExcess>& all) {
+  Slowest slowest;
+  for (std::size_t step = 0; step < all.front().steps.size(); ++step) {
+    const LaneExcess& last = *std::ranges::max_element(
+        all, {},
+        [&](const LaneExcess& lane) { return lane.steps[step].total_excess; });
+    slowest.lanes.push_back(&last);
+    slowest.steps.push_back(last.steps[step]);
+  }
+  return slowest;
+}
+
+// The fix must be worth it without any pauses. If it is, the pauses in that
+// kind of work may join the counted steps, which the fix refers to.
+std::optional<double> GainIfWorthFixing(const WhatIf& what_if,
+                                        const WhatIf::Fix& fix, Work work,
+                                        const Slowest& slowest,
+                                        CountedSteps& counted) {
+  const double gain = counted.InAllSteps(what_if.Gain(fix));
+  if (!what_if.IsWorthFixing(gain)) return std::nullopt;
+  if (!counted.AddPausesIn(work, slowest.steps)) return gain;
+  return counted.InAllSteps(what_if.Gain(fix));
+}
+
 // If most ranks are slow, none is slow by comparison.
-bool FindImbalance(const std::vector<LaneExcess>& all, WhatIf& what_if,
-                   Findings& findings) {
+bool FindImbalance(const std::vector<LaneExcess>& all, const Slowest& slowest,
+                   CountedSteps counted, WhatIf& what_if, Findings& findings) {
   const LaneExcess* quickest = nullptr;
   Members quick(what_if.profile());
   for (const LaneExcess& each : all) {
@@ -61,16 +91,17 @@ bool FindImbalance(const std::vector<LaneExcess>& all, WhatIf& what_if,
       std::ranges::find(set, quickest->index) - set.begin();
   const WhatIf::Fix fix = [&](Durations& durations) {
     what_if.peers().Level(
-        set, std::vector<bool>(all.size(), true),
+        set, std::vector<bool>(all.size(), true), counted.mask(),
         [&](std::span<const double> seconds) { return seconds[place]; },
         durations);
   };
-  const double gain = what_if.Gain(fix);
-  if (!what_if.IsWorthFixing(gain)) return false;
+  const std::optional<double> gain =
+      GainIfWorthFixing(what_if, fix, quickest->work, slowest, counted);
+  if (!gain) return false;
   const PhaseWords& words = WordsFor(quickest->phase);
   summary::Finding& finding =
       findings.emplace_back(NewFinding("imbalance", -quickest->mean_seconds));
-  what_if.SetCost(gain, finding);
+  what_if.SetCost(*gain, finding);
   finding.set_phase(words.key);
   finding.set_text(absl::StrCat("Imbalance: ", words.text,
                                 " takes longer on most ", quick.noun(),
@@ -82,6 +113,7 @@ bool FindImbalance(const std::vector<LaneExcess>& all, WhatIf& what_if,
       "See what sets the quick ones apart, such as their hardware or their "
       "batches.");
   what_if.Claim(fix);
+  counted.ClaimPausesIn(slowest.steps);
   return true;
 }
 
@@ -105,68 +137,62 @@ const char* AdviceFor(Phase phase, const Profile& profile) {
                        "grouping or packing sequences by their length.";
 }
 
-void FindMoving(const std::vector<LaneExcess>& all, WhatIf& what_if,
+void FindMoving(const Slowest& slowest, CountedSteps counted, WhatIf& what_if,
                 Findings& findings) {
   const Profile& profile = what_if.profile();
   const std::uint32_t steps = what_if.replay().steps();
   if (steps < kFewestMovingSteps) return;
-  // Those of the slowest lane in each step.
-  std::vector<StepWork> excesses;
+  const double least = kMovingExcess * profile.median_step_seconds;
   std::set<std::size_t> lanes;
-  Members slowest(profile);
+  Members late(profile);
   const Rank* example = nullptr;
   for (std::uint32_t step = 0; step < steps; ++step) {
-    const LaneExcess& last = *std::ranges::max_element(
-        all, {},
-        [&](const LaneExcess& lane) { return lane.steps[step].total_excess; });
-    excesses.push_back(last.steps[step]);
-    if (excesses.back().total_excess <
-        kMovingExcess * profile.median_step_seconds)
+    if (!counted.mask()[step] || slowest.steps[step].total_excess < least)
       continue;
+    const LaneExcess& last = *slowest.lanes[step];
     lanes.insert(last.index);
-    slowest.Add(*last.lane);
+    late.Add(*last.lane);
     example = last.lane->rank;
   }
   const double seconds = MedianOf(
-      excesses, [](const StepWork& step) { return step.total_excess; });
-  if (lanes.size() < 2 || seconds < kMovingExcess * profile.median_step_seconds)
-    return;
-  const UsualExcess usual(excesses, profile);
-  const Work work = usual.work();
-  const Peers::OnlyWork keep_pauses = [&](std::size_t, std::uint32_t step) {
-    return usual.HasPause(excesses[step]) ? std::optional(work) : std::nullopt;
-  };
+      slowest.steps, [](const StepWork& step) { return step.total_excess; });
+  if (lanes.size() < 2 || seconds < least) return;
+  const Work work = MainWorkOf(counted.Mean(slowest.steps));
   // Compute can only be shared out anew. Anything else can be avoided.
   const WhatIf::Fix fix = [&](Durations& durations) {
     what_if.peers().Level(
-        std::vector<bool>(all.size(), true),
-        work == kComputeWork ? Peers::MeanNorm : Peers::MedianNorm, durations,
-        keep_pauses);
+        std::vector<bool>(what_if.replay().lanes().size(), true),
+        counted.mask(),
+        work == kComputeWork ? Peers::MeanNorm : Peers::MedianNorm, durations);
   };
-  const double gain = what_if.Gain(fix);
-  if (!what_if.IsWorthFixing(gain)) return;
+  const std::optional<double> gain =
+      GainIfWorthFixing(what_if, fix, work, slowest, counted);
+  if (!gain) return;
   const Phase phase = PhaseOf(work, *example);
   summary::Finding& finding =
       findings.emplace_back(NewFinding("moving_straggler", seconds));
-  what_if.SetCost(gain, finding);
+  what_if.SetCost(*gain, finding);
   finding.set_phase(WordsFor(phase).key);
   finding.set_text(absl::StrCat("Uneven ", WordsFor(phase).text,
                                 ": the others wait for a different ",
-                                slowest.noun(), " from step to step."));
+                                late.noun(), " from step to step."));
   finding.set_evidence(
       absl::StrCat("In ", Count(steps, "step"), ", the slowest was one of ",
-                   slowest.Text(), ". It typically took ",
-                   DurationText(seconds), " longer than the others."));
+                   late.Text(), ". It typically took ", DurationText(seconds),
+                   " longer than the others."));
   finding.set_advice(AdviceFor(phase, profile));
   what_if.Claim(fix);
+  counted.ClaimPausesIn(slowest.steps);
 }
 
 }  // namespace
 
-void FindUnevenWork(const std::vector<LaneExcess>& all, WhatIf& what_if,
+void FindUnevenWork(const std::vector<LaneExcess>& all,
+                    const CountedSteps& usual_steps, WhatIf& what_if,
                     Findings& findings) {
-  if (!FindImbalance(all, what_if, findings))
-    FindMoving(all, what_if, findings);
+  const Slowest slowest = SlowestOf(all);
+  if (!FindImbalance(all, slowest, usual_steps, what_if, findings))
+    FindMoving(slowest, usual_steps, what_if, findings);
 }
 
 }  // namespace tfprof::analysis

@@ -1,6 +1,7 @@
 #ifndef TFPROF_ANALYSIS_FINDINGS_WHAT_IF_H_
 #define TFPROF_ANALYSIS_FINDINGS_WHAT_IF_H_
 
+#include <algorithm>
 #include <functional>
 #include <initializer_list>
 #include <optional>
@@ -33,8 +34,12 @@ class WhatIf {
   // No more than that, and without what the findings so far have claimed.
   double FurtherGain(const Fix& fix) const;
   double StepSecondsWithAllFixed(const Fix& fix) const;
+  // Gains are held against this, so that a pause does not hide their cause.
+  double usual_step_seconds() const {
+    return std::min(replay_.step_seconds(), profile().median_step_seconds);
+  }
   bool IsWorthFixing(double gain) const {
-    return gain >= kWorthFixing * replay_.step_seconds();
+    return gain >= kWorthFixing * usual_step_seconds();
   }
   void Claim(const Fix& fix);
 

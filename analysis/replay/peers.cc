@@ -17,7 +17,6 @@ struct Cursor {
   const ReplayedLane* lane;
   std::span<const Stop> stops;
   bool is_chosen;
-  std::optional<Work> only;
 };
 
 // Takes the stops up to that stretch's end off the cursor.
@@ -29,16 +28,14 @@ std::span<const Stop> TakeStretch(std::uint32_t stretch, Cursor& cursor) {
   return taken;
 }
 
-// The kinds of work in which the lane exceeds its peers shrink most. With no
-// time that is `wanted`, each kind keeps the share that is left of it.
+// The kinds of work in which the lane exceeds its peers shrink most.
 void SetWork(const Replay& replay, const ReplayedLane& lane,
-             std::span<const Stop> stops, std::optional<double> wanted,
-             Durations& durations) {
+             std::span<const Stop> stops, double wanted, Durations& durations) {
   if (stops.empty()) {
     // Two exchanges have started together, so the stop before gets the work.
-    if (wanted && stops.data() != lane.stops.data())
+    if (stops.data() != lane.stops.data())
       durations.seconds[lane.NodeOf(*(stops.data() - 1))] +=
-          static_cast<float>(*wanted);
+          static_cast<float>(wanted);
     return;
   }
   const auto usual = [&](const Stop& stop) {
@@ -52,11 +49,10 @@ void SetWork(const Replay& replay, const ReplayedLane& lane,
   };
   double own = 0;
   for (const Stop& stop : stops) own += usual(stop);
-  const double total = wanted.value_or(own);
   for (const Stop& stop : stops) {
-    durations.seconds[lane.NodeOf(stop)] =
-        static_cast<float>(own > 0 ? usual(stop) * total / own
-                                   : total / static_cast<double>(stops.size()));
+    durations.seconds[lane.NodeOf(stop)] = static_cast<float>(
+        own > 0 ? usual(stop) * wanted / own
+                : wanted / static_cast<double>(stops.size()));
     durations.is_fed[lane.NodeOf(stop)] = true;
   }
 }
@@ -108,14 +104,16 @@ double Peers::MeanNorm(std::span<const double> seconds) {
 }
 
 void Peers::Level(const std::vector<std::size_t>& set,
-                  const std::vector<bool>& chosen, const Norm& norm,
-                  Durations& durations, const OnlyWork& only) const {
+                  const std::vector<bool>& chosen,
+                  const std::vector<bool>& in_steps, const Norm& norm,
+                  Durations& durations) const {
   if (std::ranges::none_of(set, [&](std::size_t lane) { return chosen[lane]; }))
     return;
   std::vector<Cursor> cursors;
   std::vector<std::span<const Stop>> stretches(set.size());
   std::vector<double> seconds(set.size());
   for (std::uint32_t step = 0; step < replay_.steps(); ++step) {
+    if (!in_steps[step]) continue;
     cursors.clear();
     std::uint32_t exchanges = kNone;
     bool are_alike = true;
@@ -123,18 +121,14 @@ void Peers::Level(const std::vector<std::size_t>& set,
       const ReplayedLane& lane = replay_.lanes()[index];
       const auto stops = std::ranges::equal_range(
           lane.stops, lane.first_step + step, {}, &Stop::step);
-      const Cursor& cursor = cursors.emplace_back(
-          Cursor{&lane,
-                 {stops.begin(), stops.end()},
-                 chosen[index],
-                 only && chosen[index] ? only(index, step) : std::nullopt});
+      cursors.push_back({&lane, {stops.begin(), stops.end()}, chosen[index]});
       const std::uint32_t own =
           lane.lane->exchanges_by_step[lane.first_step + step];
       are_alike = are_alike && (exchanges == kNone || exchanges == own);
       exchanges = own;
       const StepWork& has = WorkOf(index)[step];
       for (std::size_t work = 0; chosen[index] && work < kAsideWork; ++work) {
-        if (has.seconds[work] > 0 && (!cursor.only || *cursor.only == work))
+        if (has.seconds[work] > 0)
           replay_.ShareLeft(lane, step, work, durations) =
               1 - has.excess[work] / has.seconds[work];
       }
@@ -151,18 +145,17 @@ void Peers::Level(const std::vector<std::size_t>& set,
       const double wanted = norm(seconds);
       for (std::size_t i = 0; i < cursors.size(); ++i) {
         if (cursors[i].is_chosen)
-          SetWork(replay_, *cursors[i].lane, stretches[i],
-                  cursors[i].only ? std::nullopt : std::optional(wanted),
-                  durations);
+          SetWork(replay_, *cursors[i].lane, stretches[i], wanted, durations);
       }
     }
   }
 }
 
-void Peers::Level(const std::vector<bool>& chosen, const Norm& norm,
-                  Durations& durations, const OnlyWork& only) const {
+void Peers::Level(const std::vector<bool>& chosen,
+                  const std::vector<bool>& in_steps, const Norm& norm,
+                  Durations& durations) const {
   for (const auto& [key, set] : sets_)
-    Level(set, chosen, norm, durations, only);
+    Level(set, chosen, in_steps, norm, durations);
 }
 
 void ChargeLatenessToItsStart(const Replay& replay, const Peers& peers,

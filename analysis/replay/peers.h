@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -30,10 +29,6 @@ class Peers {
  public:
   // Gets the peers' work between two exchanges, and returns what it should be.
   using Norm = std::function<double(std::span<const double> seconds)>;
-  // Gets a lane and a step. Returns the one kind of work that is to be levelled
-  // there, or nothing if all are.
-  using OnlyWork =
-      std::function<std::optional<Work>(std::size_t lane, std::uint32_t step)>;
   // Each has indices of the replay's lanes. The key is their stage, and whether
   // they are devices.
   using Sets =
@@ -49,13 +44,14 @@ class Peers {
   static double MedianNorm(std::span<const double> seconds);
   static double MeanNorm(std::span<const double> seconds);
   // Gives the lanes of a set that are `chosen` the norm's work, from each
-  // exchange to the next. `chosen` has an entry for each lane of the replay.
+  // exchange to the next. `chosen` has an entry for each lane of the replay,
+  // and `in_steps` has one for each of its steps.
   void Level(const std::vector<std::size_t>& set,
-             const std::vector<bool>& chosen, const Norm& norm,
-             Durations& durations, const OnlyWork& only = nullptr) const;
+             const std::vector<bool>& chosen, const std::vector<bool>& in_steps,
+             const Norm& norm, Durations& durations) const;
   // Does that in all sets.
-  void Level(const std::vector<bool>& chosen, const Norm& norm,
-             Durations& durations, const OnlyWork& only = nullptr) const;
+  void Level(const std::vector<bool>& chosen, const std::vector<bool>& in_steps,
+             const Norm& norm, Durations& durations) const;
 
  private:
   const Replay& replay_;

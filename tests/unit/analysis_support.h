@@ -2,6 +2,7 @@
 #define TFPROF_TESTS_UNIT_ANALYSIS_SUPPORT_H_
 
 #include <fcntl.h>
+#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -108,6 +109,23 @@ struct PlannedJob {
     spend("sum:CollectiveReduceV2", end - now);
   }
 };
+
+// Each as "kind rank phase milliseconds".
+inline std::vector<std::string> Found(const analysis::Run& run) {
+  std::vector<std::string> found;
+  for (const summary::Finding& each : run.summary.findings()) {
+    EXPECT_NE(each.evidence(), "");
+    EXPECT_NE(each.advice(), "");
+    found.push_back(absl::StrCat(
+        each.kind(), " ", each.has_rank() ? absl::StrCat(each.rank()) : "-",
+        " ", each.has_phase() ? each.phase() : "-", " ",
+        each.seconds_lost_per_step() * 1e3));
+  }
+  return found;
+}
+inline std::vector<std::string> Found(const PlannedJob& job) {
+  return Found(job.Analyse());
+}
 
 }  // namespace tfprof
 

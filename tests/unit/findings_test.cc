@@ -21,26 +21,8 @@ using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
-using ::testing::StartsWith;
 
 using Plan = PlannedStep&;
-
-// Each as "kind rank phase milliseconds".
-std::vector<std::string> Found(const Run& run) {
-  std::vector<std::string> found;
-  for (const summary::Finding& each : run.summary.findings()) {
-    EXPECT_THAT(each.evidence(), Not(IsEmpty()));
-    EXPECT_THAT(each.advice(), Not(IsEmpty()));
-    found.push_back(absl::StrCat(
-        each.kind(), " ", each.has_rank() ? absl::StrCat(each.rank()) : "-",
-        " ", each.has_phase() ? each.phase() : "-", " ",
-        each.seconds_lost_per_step() * 1e3));
-  }
-  return found;
-}
-std::vector<std::string> Found(const PlannedJob& job) {
-  return Found(job.Analyse());
-}
 
 TEST(Findings, NoiseIsNone) {
   Dice dice;
@@ -106,31 +88,6 @@ TEST(Findings, ALoaderThatStallsEveryFewStepsMakesAStraggler) {
                            }}),
                 ElementsAre(absl::StrCat("straggler 3 input ", 200 / workers)));
   }
-}
-
-TEST(Findings, ASteadyStragglersPauseIsAFindingOfItsOwn) {
-  const analysis::Run run =
-      PlannedJob{.change = [](int rank, int step, Plan plan) {
-        if (rank != 1) return;
-        plan.compute += 20;
-        plan.idle = step == 5 ? 1500 : 0;
-      }}.Analyse();
-  ASSERT_THAT(Found(run), ElementsAre("outlier_steps 1 idle 150",
-                                      "straggler 1 compute 20"));
-  EXPECT_THAT(run.summary.findings(1).evidence(), HasSubstr("in 10 of 10"));
-}
-
-TEST(Findings, JitterDoesNotChangeWhoseAPauseIs) {
-  const auto found = [](double PlannedStep::*pause, int every) {
-    return Found({.steps = 12, .change = [&](int rank, int step, Plan plan) {
-                    plan.compute += step % 4 == rank ? 24 : 0;
-                    if (rank == 1 && step % every == 0) plan.*pause += 600;
-                  }});
-  };
-  EXPECT_THAT(found(&PlannedStep::collection, 3),
-              ElementsAre(StartsWith("garbage_collection 1 ")));
-  EXPECT_THAT(found(&PlannedStep::idle, 7),
-              ElementsAre(StartsWith("outlier_steps 1 idle ")));
 }
 
 TEST(Findings, ASlowMajorityIsAnImbalance) {

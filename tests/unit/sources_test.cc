@@ -274,6 +274,36 @@ TEST(Sources, ASteadyCostDoesNotGetTheLineOfOneStall) {
           "outside_ops: 100% of that time is in train.py:3, in main."));
 }
 
+TEST(Sources, ASlowRankDoesNotGetTheLineOfItsPause) {
+  for (const bool meets : {true, false}) {
+    EXPECT_THAT(
+        Found(Train(3,
+                    [&](Script& script, int rank, int step) {
+                      const int pause = step == 7 ? 2000 : 0;
+                      if (rank == 2) script.Spend(60, "/me/train.py main 3");
+                      if (rank == 2 && pause > 0)
+                        script.Spend(pause, "/me/train.py main 4");
+                      script.Compute(100);
+                      if (meets) script.Meet(rank == 2 ? 1 : 61 + pause);
+                    })),
+        ElementsAre(
+            "outlier_steps: 100% of the extra time is in train.py:4, in main.",
+            absl::StrCat(
+                meets ? "straggler" : "slow_rank",
+                ": 100% of the extra time is in train.py:3, in main.")));
+  }
+}
+
+TEST(Sources, SlowPythonIsAShareOfTheStepsThatHaveIt) {
+  const analysis::Run run = Train(3, [](Script& script, int rank, int) {
+    script.Spend(25, "/me/train.py main 3");
+    script.Compute(rank == 2 ? 375 : 75);
+  });
+  ASSERT_THAT(Found(run), ElementsAre(testing::StartsWith("slow_rank"),
+                                      testing::StartsWith("slow_python")));
+  EXPECT_NEAR(run.summary.findings(1).seconds_lost_per_step(), 0.025, 1e-6);
+}
+
 TEST(Sources, SlowPythonIsTheUsersOwn) {
   const auto with = [](int length, const std::string& stack,
                        std::optional<EventKind> kind) {

@@ -285,16 +285,19 @@ TEST(Unrecorded, AGpuWithoutKernelsGivesNoSplit) {
   EXPECT_EQ(run.summary.unchecked(0).reason(), "the GPU was not seen");
 }
 
-// Each rank goes at its own pace, and has no collectives.
-Run UnevenRun(const std::vector<double>& inputs) {
+// Each rank goes at its own pace, and has no collectives. In every fourth step,
+// the input of rank 1 takes longer by `stall`.
+Run UnevenRun(const std::vector<double>& inputs, double stall = 0) {
   RecordedHost host;
   for (int rank = 0; rank < std::ssize(inputs); ++rank) {
-    const double length = inputs[rank] + 10;
-    for (int step = 0; step < 10; ++step) {
-      host.Step(rank, step + 1, step * length, (step + 1) * length);
-      host.Typed(rank, EventKind::kInputWait, "loader", step * length,
-                 step * length + inputs[rank]);
-      host.Event(rank, kOp, step * length + inputs[rank], (step + 1) * length);
+    double start = 0;
+    for (int step = 1; step <= 10; ++step) {
+      const double fed =
+          start + inputs[rank] + (rank == 1 && step % 4 == 0 ? stall : 0);
+      host.Step(rank, step, start, fed + 10);
+      host.Typed(rank, EventKind::kInputWait, "loader", start, fed);
+      host.Event(rank, kOp, fed, fed + 10);
+      start = fed + 10;
     }
   }
   return AnalyseFiles({host.Bytes()}, true);
@@ -309,6 +312,11 @@ TEST(UnevenRanks, TheSlowOneIsNamedAndGivesTheSplit) {
   EXPECT_THAT(report::ShortAnswer(run.summary).front(),
               HasSubstr("a step of 100 ms"));
   EXPECT_THAT(KindsOf(run.summary.unchecked()), Contains("straggler"));
+}
+
+TEST(UnevenRanks, TheStallsOfASlowLoaderAreNotLost) {
+  EXPECT_THAT(Found(UnevenRun({0, 90, 0}, 1000)),
+              ElementsAre("outlier_steps 1 input 200", "slow_rank 1 input 90"));
 }
 
 TEST(UnevenRanks, AQuickOneIsReportedToo) {
