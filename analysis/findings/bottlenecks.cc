@@ -1,6 +1,7 @@
 // What slows most ranks in most steps.
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <set>
 #include <vector>
@@ -42,15 +43,44 @@ std::string OfEachStep(const Profile& profile, double seconds) {
                       DurationText(profile.step_seconds));
 }
 
+// The long steps that input has caused, and that no finding has claimed.
+std::vector<LongStep> InputStalls(const LongSteps& long_steps) {
+  std::vector<LongStep> stalls;
+  std::ranges::copy_if(
+      long_steps.all(), std::back_inserter(stalls), [&](const LongStep& step) {
+        return step.phase == kInput && !long_steps.IsClaimed(step);
+      });
+  return stalls;
+}
+
+// Whether the stalls come again and again, to most ranks of a stage.
+bool AreCommon(const std::vector<LongStep>& stalls, const Profile& profile) {
+  std::set<const Rank*> ranks;
+  double all_seconds = 0;
+  double longest = 0;
+  for (const LongStep& stall : stalls) {
+    ranks.insert(stall.rank);
+    all_seconds += stall.excess_seconds;
+    longest = std::max(longest, stall.excess_seconds);
+  }
+  return Recurs(all_seconds, longest) &&
+         (ranks.contains(nullptr) ||
+          2 * ranks.size() * profile.stages > profile.ranks.size());
+}
+
 // In a pipeline, only some stages load data.
 void FindInputBound(const Profile& profile, const WhatIf* what_if,
-                    Findings& findings) {
+                    LongSteps& long_steps, Findings& findings) {
+  const std::vector<LongStep> stalls = InputStalls(long_steps);
+  const LongSteps* left_out =
+      stalls.empty() || AreCommon(stalls, profile) ? nullptr : &long_steps;
   std::vector<std::vector<const Rank*>> stages(profile.stages);
   for (const Rank& rank : profile.ranks) stages[rank.stage].push_back(&rank);
   // The mean, as a loader with workers can be late only every few steps.
-  const auto input_of = [](const std::vector<const Rank*>& ranks) {
-    return MedianOf(ranks, [](const Rank* rank) {
-      return rank->MeanOf([](const Step& step) { return step.phases[kInput]; });
+  const auto input_of = [&](const std::vector<const Rank*>& ranks) {
+    return MedianOf(ranks, [&](const Rank* rank) {
+      return MeanWithout(left_out, *rank,
+                         [](const Step& step) { return step.phases[kInput]; });
     });
   };
   const auto stage = std::ranges::max_element(stages, {}, input_of);
@@ -65,12 +95,16 @@ void FindInputBound(const Profile& profile, const WhatIf* what_if,
         return Median(std::move(seconds)) >=
                kInputBound * profile.median_step_seconds;
       });
-  if (mean_seconds < kInputBound * profile.step_seconds ||
+  if (mean_seconds < kInputBound * UsualStepSeconds(profile) ||
       (waits < 2 && profile.steps.size() > 2))
     return;
   summary::Finding& finding = findings.emplace_back(
       NewFinding("input_bound", mean_seconds, OnlyRank(profile)));
-  if (what_if != nullptr) what_if->SetCostOfWork({kInputWork}, finding);
+  if (what_if != nullptr)
+    what_if->SetCostOfWork({kInputWork}, left_out, finding);
+  if (left_out == nullptr) {
+    for (const LongStep& stall : stalls) long_steps.Claim(stall);
+  }
   finding.set_phase(WordsFor(kInput).key);
   std::string who =
       profile.ranks.size() > 1 ? "most ranks wait" : "training waits";
@@ -83,9 +117,12 @@ void FindInputBound(const Profile& profile, const WhatIf* what_if,
   }
   finding.set_text(absl::StrCat("Input-bound: ", who, " for data."));
   finding.set_evidence(absl::StrCat(
-      "Waiting for input takes ", ShareText(mean_seconds, profile.step_seconds),
-      " of the steps' time. In ", waits, " of ",
-      Count(profile.steps.size(), "step"),
+      "Waiting for input takes ",
+      left_out == nullptr ? ShareText(mean_seconds, profile.step_seconds) +
+                                " of the steps' time"
+                          : ShareText(mean_seconds, UsualStepSeconds(profile)) +
+                                " of a typical step",
+      ". In ", waits, " of ", Count(profile.steps.size(), "step"),
       ", it took more than a tenth of the step."));
   finding.set_advice(
       "Load the data in parallel and ahead of time, with `num_workers` in "
@@ -95,7 +132,7 @@ void FindInputBound(const Profile& profile, const WhatIf* what_if,
 }
 
 void FindIdleHost(const Profile& profile, const WhatIf* what_if,
-                  Findings& findings) {
+                  const LongSteps& long_steps, Findings& findings) {
   const double seconds = Typical(
       profile, [](const Step& step) { return step.outside_ops_seconds(); });
   // Without ops in the profile, all time is outside them.
@@ -105,7 +142,8 @@ void FindIdleHost(const Profile& profile, const WhatIf* what_if,
     return;
   summary::Finding& finding = findings.emplace_back(
       NewFinding("outside_ops", seconds, OnlyRank(profile)));
-  if (what_if != nullptr) what_if->SetCostOfWork({kOutsideOpsWork}, finding);
+  if (what_if != nullptr)
+    what_if->SetCostOfWork({kOutsideOpsWork}, &long_steps, finding);
   const double busy_seconds = std::min(
       seconds,
       Typical(profile, [](const Step& step) { return step.phases[kPython]; }));
@@ -128,7 +166,7 @@ void FindIdleHost(const Profile& profile, const WhatIf* what_if,
 }
 
 void FindIdleGpu(const Profile& profile, const WhatIf* what_if,
-                 Findings& findings) {
+                 const LongSteps& long_steps, Findings& findings) {
   const double seconds =
       Typical(profile, [](const Step& step) { return step.phases[kIdle]; });
   if (seconds < kGpuIdle * profile.median_step_seconds) return;
@@ -143,7 +181,8 @@ void FindIdleGpu(const Profile& profile, const WhatIf* what_if,
       NewFinding(is_launch_bound ? "launch_bound" : "gpu_idle", seconds,
                  OnlyRank(profile)));
   if (what_if != nullptr)
-    what_if->SetCostOfWork({kComputeWork, kOutsideOpsWork}, finding);
+    what_if->SetCostOfWork({kComputeWork, kOutsideOpsWork}, &long_steps,
+                           finding);
   finding.set_phase(WordsFor(kIdle).key);
   finding.set_text(
       is_launch_bound
@@ -178,14 +217,14 @@ double WaitForUnrecordedRanks(const Profile& profile) {
 }
 
 void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
-                     Findings& findings) {
-  FindInputBound(profile, what_if, findings);
+                     LongSteps& long_steps, Findings& findings) {
+  FindInputBound(profile, what_if, long_steps, findings);
   const auto on_gpu =
       std::count_if(profile.ranks.begin(), profile.ranks.end(),
                     [](const Rank& rank) { return rank.uses_gpu; });
   2 * on_gpu > std::ssize(profile.ranks)
-      ? FindIdleGpu(profile, what_if, findings)
-      : FindIdleHost(profile, what_if, findings);
+      ? FindIdleGpu(profile, what_if, long_steps, findings)
+      : FindIdleHost(profile, what_if, long_steps, findings);
 }
 
 }  // namespace tfprof::analysis

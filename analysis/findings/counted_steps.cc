@@ -2,76 +2,90 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
+#include <utility>
 
 #include "analysis/job/statistics.h"
 
 namespace tfprof::analysis {
 
-CountedSteps::CountedSteps(const Replay& replay, LongSteps& long_steps)
-    : long_steps_(long_steps), mask_(replay.steps(), true) {
+CountedSteps::CountedSteps(const Replay& replay, const LongSteps& long_steps)
+    : replay_(&replay), mask_(replay.steps(), true) {
   const ReplayedLane& lane = replay.lanes().front();
   for (std::uint32_t step = 0; step < replay.steps(); ++step) {
-    if (const LongStep* paused =
-            long_steps.PauseIn(lane.rank->steps[lane.first_step + step].number))
-      pauses_.push_back({step, paused});
+    if (const LongStep* found =
+            long_steps.Find(lane.rank->steps[lane.first_step + step].number))
+      long_.push_back({step, found});
   }
 }
 
-void CountedSteps::LeaveOutPauses() {
-  if (pauses_.size() == mask_.size()) return;
-  for (const Pause& pause : pauses_) mask_[pause.step] = false;
+CountedSteps CountedSteps::WithoutPauses() const {
+  return Without(/*only_pauses=*/true);
 }
 
-bool CountedSteps::AddPausesIn(Work work, std::span<const StepWork> steps) {
+CountedSteps CountedSteps::WithoutLongSteps() const {
+  return Without(/*only_pauses=*/false);
+}
+
+CountedSteps CountedSteps::Without(bool only_pauses) const {
+  CountedSteps rest = *this;
+  for (const auto [step, found] : long_) {
+    if (!only_pauses || found->pause_seconds > 0) rest.mask_[step] = false;
+  }
+  return std::ranges::count(rest.mask_, true) > 0 ? rest : *this;
+}
+
+bool CountedSteps::AddPausesIn(Work work, std::span<const StepWork> steps,
+                               std::size_t fewest_ranks) {
   const double usual =
       MedianOf(steps, [&](const StepWork& step) { return step.excess[work]; });
   std::vector<std::uint32_t> own;
+  std::set<std::uint32_t> ranks;
   double all_seconds = 0;
   double longest = 0;
-  for (const Pause& pause : pauses_) {
-    const double seconds = pause.long_step->pause_seconds;
-    if (mask_[pause.step] ||
-        steps[pause.step].excess[work] - usual < seconds / 2)
+  for (const auto [step, found] : long_) {
+    if (mask_[step] ||
+        steps[step].excess[work] - usual < found->pause_seconds / 2)
       continue;
-    own.push_back(pause.step);
-    all_seconds += seconds;
-    longest = std::max(longest, seconds);
+    own.push_back(step);
+    ranks.insert(found->busiest_rank);
+    all_seconds += found->pause_seconds;
+    longest = std::max(longest, found->pause_seconds);
   }
   // A lone pause in compute or in Python may well have another cause, but these
   // two kinds of work are causes in themselves.
   if (work != kCollectionWork && work != kCompilationWork &&
-      !Recurs(all_seconds, longest))
+      (!Recurs(all_seconds, longest) || ranks.size() < fewest_ranks))
     return false;
   for (const std::uint32_t step : own) mask_[step] = true;
   return !own.empty();
 }
 
-void CountedSteps::ClaimPausesIn(std::span<const StepWork> steps) {
-  for (const Pause& pause : pauses_) {
-    if (mask_[pause.step] &&
-        steps[pause.step].total_excess >= pause.long_step->pause_seconds / 2)
-      long_steps_.Claim(*pause.long_step);
+void CountedSteps::ClaimPausesIn(std::span<const StepWork> steps,
+                                 LongSteps& long_steps) const {
+  for (const auto [step, found] : long_) {
+    if (mask_[step] && found->pause_seconds > 0 &&
+        steps[step].total_excess >= found->pause_seconds / 2)
+      long_steps.Claim(*found);
   }
 }
 
-StepWork CountedSteps::Mean(std::span<const StepWork> steps) const {
-  const auto count = static_cast<double>(std::ranges::count(mask_, true));
-  const auto mean_of = [&](const auto& get) {
-    double sum = 0;
-    for (std::size_t step = 0; step < steps.size(); ++step)
-      sum += mask_[step] ? get(steps[step]) : 0;
-    return static_cast<float>(sum / count);
-  };
-  StepWork mean;
-  for (std::size_t work = 0; work < kAsideWork; ++work) {
-    mean.seconds[work] =
-        mean_of([&](const StepWork& step) { return step.seconds[work]; });
-    mean.excess[work] =
-        mean_of([&](const StepWork& step) { return step.excess[work]; });
+std::vector<StepWork> CountedSteps::Of(std::span<const StepWork> steps) const {
+  std::vector<StepWork> counted;
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    if (mask_[step]) counted.push_back(steps[step]);
   }
-  mean.total_excess =
-      mean_of([](const StepWork& step) { return step.total_excess; });
-  return mean;
+  return counted;
+}
+
+Fix CountedSteps::Restrict(Fix fix) const {
+  return [this, fix = std::move(fix)](Durations& durations) {
+    // The copy would be large in a large job.
+    if (std::ranges::count(mask_, false) == 0) return fix(durations);
+    const Durations before = durations;
+    fix(durations);
+    replay_->UndoOutside(mask_, before, durations);
+  };
 }
 
 double CountedSteps::InAllSteps(double gain) const {

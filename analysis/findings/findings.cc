@@ -38,16 +38,16 @@ Findings Find(const Profile& profile, WhatIf* what_if) {
   LongSteps long_steps(profile);
   if (can_blame) FindStragglers(*what_if, long_steps, findings);
   if (findings.empty() && profile.stages == 1)
-    FindUnevenRanks(profile, long_steps, findings);
+    FindUnevenRanks(profile, can_blame, long_steps, findings);
   if (can_blame) {
     FindSlowTransfers(*what_if, findings);
-    FindPipelineTroubles(*what_if, findings);
+    FindPipelineTroubles(*what_if, long_steps, findings);
   }
   if (profile.has_split) {
-    FindBottlenecks(profile, what_if, findings);
+    FindBottlenecks(profile, what_if, long_steps, findings);
     FindWastedHardware(profile, findings);
     FindSlowPython(profile, findings);
-    FindExposedCommunication(profile, what_if, findings);
+    FindExposedCommunication(profile, what_if, long_steps, findings);
   }
   FindTimeBetweenSteps(profile, findings);
   FindAsides(profile, findings);

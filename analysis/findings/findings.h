@@ -44,15 +44,17 @@ double WaitForUnrecordedRanks(const Profile& profile);
 void FindStragglers(WhatIf& what_if, LongSteps& long_steps, Findings& findings);
 void FindUnevenWork(const std::vector<LaneExcess>& all,
                     const CountedSteps& usual_steps, WhatIf& what_if,
-                    Findings& findings);
+                    LongSteps& long_steps, Findings& findings);
 void FindSlowTransfers(WhatIf& what_if, Findings& findings);
-void FindPipelineTroubles(WhatIf& what_if, Findings& findings);
+void FindPipelineTroubles(WhatIf& what_if, const LongSteps& long_steps,
+                          Findings& findings);
 void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
-                              Findings& findings);
-void FindUnevenRanks(const Profile& profile, LongSteps& long_steps,
-                     Findings& findings);
+                              const LongSteps& long_steps, Findings& findings);
+// With `has_judged_stalls`, pauses that made no straggler make no slow rank.
+void FindUnevenRanks(const Profile& profile, bool has_judged_stalls,
+                     LongSteps& long_steps, Findings& findings);
 void FindBottlenecks(const Profile& profile, const WhatIf* what_if,
-                     Findings& findings);
+                     LongSteps& long_steps, Findings& findings);
 void FindWastedHardware(const Profile& profile, Findings& findings);
 void FindTimeBetweenSteps(const Profile& profile, Findings& findings);
 void FindAsides(const Profile& profile, Findings& findings);

@@ -26,9 +26,13 @@ struct LaneExcess {
 
   // Sets the figures above to those of the counted steps.
   void Measure(const CountedSteps& counted);
+  // A peer's stall hides the lane's total excess, but not that in its own kind
+  // of work. So a step is above `seconds` if either is.
   std::size_t StepsAbove(double seconds) const;
-  // Whether the median step is that far off, and most are half as far.
-  bool IsSteady(double seconds) const;
+  // Whether the median counted step is that far off, and most are half as far.
+  bool IsSteady(double seconds, const CountedSteps& counted) const;
+  // The same, for the excess in `work` alone.
+  bool IsSteadyInWork(double seconds, const CountedSteps& counted) const;
   // "rank 2 on node1", or "GPU 3 of rank 0 on node1".
   std::string Name(const Profile& profile) const;
 };
@@ -37,9 +41,8 @@ struct LaneExcess {
 std::vector<LaneExcess> MeasureExcess(const Replay& replay, const Peers& peers,
                                       const CountedSteps& counted);
 
-// The kind of work that has most of the excess, or of the lack if it is
-// negative.
-Work MainWorkOf(const StepWork& step);
+// The kind of work that has most of these steps' excess, or of their lack.
+Work MainWorkOf(std::span<const StepWork> steps);
 
 // The phase of a step that a rank's work of that kind mostly is.
 Phase PhaseOf(Work work, const Rank& rank);

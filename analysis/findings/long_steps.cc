@@ -57,21 +57,28 @@ void FindCause(const JobStep& step, const UsualPhases& usual,
 
 }  // namespace
 
+double LeastExcessOfLongStep(const std::vector<double>& seconds) {
+  const double median = Median(seconds);
+  const double deviation =
+      MedianOf(seconds, [&](double each) { return std::abs(each - median); });
+  return std::max(kLongStepExcess * median, kLongStepDeviations * deviation);
+}
+
 LongSteps::LongSteps(const Profile& profile) {
   if (profile.steps.size() < kFewestStepsForOutliers) return;
-  const double median = profile.median_step_seconds;
-  const double deviation = MedianOf(profile.steps, [&](const auto& entry) {
-    return std::abs(entry.second.seconds - median);
-  });
+  std::vector<double> seconds;
+  seconds.reserve(profile.steps.size());
+  for (const auto& [number, step] : profile.steps)
+    seconds.push_back(step.seconds);
+  const double least = LeastExcessOfLongStep(seconds);
   const double usual_work = MedianOf(profile.steps, [](const auto& entry) {
     return WorkingSeconds(BusiestIn(entry.second));
   });
   UsualPhases usual_phases;
   for (const auto& [number, step] : profile.steps) {
-    const double excess = step.seconds - median;
+    const double excess = step.seconds - profile.median_step_seconds;
     if (excess <
-        std::max({kLongStepExcess * median, kLongStepDeviations * deviation,
-                  kLeastExcessSeconds / step.members.front().step->count}))
+        std::max(least, kLeastExcessSeconds / step.members.front().step->count))
       continue;
     const JobStep::Member& busiest = BusiestIn(step);
     const double more_work = WorkingSeconds(busiest) - usual_work;
@@ -84,13 +91,10 @@ LongSteps::LongSteps(const Profile& profile) {
   }
 }
 
-const LongStep* LongSteps::PauseIn(std::uint64_t number) const {
+const LongStep* LongSteps::Find(std::uint64_t number) const {
   const auto found =
       std::ranges::lower_bound(steps_, number, {}, &LongStep::number);
-  return found != steps_.end() && found->number == number &&
-                 found->pause_seconds > 0
-             ? &*found
-             : nullptr;
+  return found != steps_.end() && found->number == number ? &*found : nullptr;
 }
 
 void LongSteps::Claim(const LongStep& step) {
@@ -105,15 +109,7 @@ void LongSteps::ClaimPausesOf(const std::set<std::uint32_t>& ranks) {
 }
 
 bool LongSteps::IsClaimed(const LongStep& step) const {
-  return step.pause_seconds > 0 &&
-         claimed_.contains({step.busiest_rank, step.phase});
-}
-
-bool LongSteps::ArePausesLeftOut() const {
-  return claimed_.empty() &&
-         std::ranges::any_of(steps_, [](const LongStep& step) {
-           return step.pause_seconds > 0;
-         });
+  return claimed_.contains({step.busiest_rank, step.phase});
 }
 
 }  // namespace tfprof::analysis

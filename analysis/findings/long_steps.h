@@ -1,6 +1,7 @@
 #ifndef TFPROF_ANALYSIS_FINDINGS_LONG_STEPS_H_
 #define TFPROF_ANALYSIS_FINDINGS_LONG_STEPS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -14,12 +15,20 @@ namespace tfprof::analysis {
 // Fewer steps give no measure of what is usual.
 inline constexpr std::size_t kFewestStepsForOutliers = 5;
 
+// Costs are held against this step, so that a pause does not hide their cause.
+inline double UsualStepSeconds(const Profile& profile) {
+  return std::min(profile.step_seconds, profile.median_step_seconds);
+}
+
 // Whether extra time came again and again, given its sum and the most that one
 // step had of it. A single long step says little about its rank.
 inline bool Recurs(double all_seconds, double longest_seconds) {
   constexpr double kShareBesideLongest = 0.25;
   return longest_seconds <= (1 - kShareBesideLongest) * all_seconds;
 }
+
+// By how much a step must exceed the median of these `seconds` to stand out.
+double LeastExcessOfLongStep(const std::vector<double>& seconds);
 
 // A step that took far longer than the others.
 struct LongStep {
@@ -35,27 +44,40 @@ struct LongStep {
 };
 
 // A pause must be part of the cost of exactly one finding. So a finding about
-// uneven ranks either leaves it out or claims it, and the rest are outliers.
+// a lasting cause either leaves it out or claims it, and the rest are outliers.
 class LongSteps {
  public:
   explicit LongSteps(const Profile& profile);
 
   const std::vector<LongStep>& all() const { return steps_; }
-  // Null if that step has no pause.
-  const LongStep* PauseIn(std::uint64_t number) const;
+  // Null if that step is not long.
+  const LongStep* Find(std::uint64_t number) const;
 
   // A replay may cover only a part of the window. So a claim holds for all of
   // that rank's pauses in that phase.
   void Claim(const LongStep& step);
   void ClaimPausesOf(const std::set<std::uint32_t>& ranks);
   bool IsClaimed(const LongStep& step) const;
-  // True if there are pauses, and none of them is claimed.
-  bool ArePausesLeftOut() const;
 
  private:
   std::vector<LongStep> steps_;  // In order.
   std::set<std::pair<std::uint32_t, Phase>> claimed_;
 };
+
+// The mean over the rank's steps that `left_out` does not have, or over all of
+// them if that is null. It is zero if no step is left.
+template <typename Get>
+double MeanWithout(const LongSteps* left_out, const Rank& rank,
+                   const Get& get) {
+  double total = 0;
+  double count = 0;
+  for (const Step& step : rank.steps) {
+    if (left_out != nullptr && left_out->Find(step.number) != nullptr) continue;
+    total += get(step) * step.count;
+    count += step.count;
+  }
+  return count > 0 ? total / count : 0;
+}
 
 }  // namespace tfprof::analysis
 

@@ -34,6 +34,8 @@ void PauseCost::Add(const Step& step, Phase phase, double seconds) {
   }
   const bool is_rare = spacing > window_steps_;
   seconds_per_step_ += seconds / (is_rare ? spacing : window_steps_);
+  next_longest_seconds_ =
+      std::max(next_longest_seconds_, std::min(seconds, longest_seconds_));
   if (seconds <= longest_seconds_) return;
   longest_seconds_ = seconds;
   longest_once_in_steps_ = is_rare ? spacing : 0;
@@ -45,7 +47,9 @@ void PauseCost::SpreadIfRare(summary::Finding& finding) const {
   finding.set_seconds_lost_per_step(Rounded(seconds_per_step_));
   finding.clear_predicted();
   absl::StrAppend(finding.mutable_evidence(),
-                  " It is the only such pause in the last ",
+                  next_longest_seconds_ < longest_seconds_ / 2
+                      ? " It is the only such pause in the last "
+                      : " The longest was the first such pause in ",
                   Count(longest_once_in_steps_, "step"),
                   ", so its cost is spread over that many.");
 }

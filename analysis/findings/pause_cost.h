@@ -26,6 +26,7 @@ class PauseCost {
   double window_steps_ = 0;
   double seconds_per_step_ = 0;
   double longest_seconds_ = 0;
+  double next_longest_seconds_ = 0;
   std::uint32_t longest_once_in_steps_ = 0;  // 0 unless it is rare.
   // These two are of the latest rare pause.
   std::uint64_t step_after_rare_ = 0;

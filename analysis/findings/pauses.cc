@@ -62,7 +62,8 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
   const PhaseWords& words = WordsFor(phase);
   summary::Finding& finding =
       findings.emplace_back(NewFinding(words.key, total / count, rank));
-  if (what_if != nullptr) what_if->SetCostOfWork({work}, finding);
+  if (what_if != nullptr)
+    what_if->SetCostOfWork({work}, /*left_out=*/nullptr, finding);
   finding.set_phase(words.key);
   finding.set_text(absl::StrCat(
       steps == 1 ? absl::StrCat("Outlier step ", worst->step->number)
@@ -79,17 +80,8 @@ void FindPause(const Profile& profile, const WhatIf* what_if, Phase phase,
   finding.set_advice(words.advice);
 }
 
-bool HasOwnFinding(const LongStep& step, const Findings& findings) {
-  return step.phase == kCollection || step.phase == kCompilation ||
-         std::ranges::any_of(findings, [&](const summary::Finding& finding) {
-           return finding.kind() == "input_bound" &&
-                  Explains(finding, step.phase, step.rank);
-         });
-}
-
 std::vector<LongStep> Outliers(const Profile& profile,
-                               const LongSteps& long_steps,
-                               const Findings& findings) {
+                               const LongSteps& long_steps) {
   std::vector<LongStep> outliers;
   auto after_pause = profile.steps.end();
   for (const LongStep& step : long_steps.all()) {
@@ -97,9 +89,10 @@ std::vector<LongStep> Outliers(const Profile& profile,
     // A pause after a step's last collective is waited out in the next step.
     const bool is_echo = step.phase == kCommunication && place == after_pause;
     if (step.phase != kCommunication) after_pause = std::next(place);
-    if (!is_echo && !long_steps.IsClaimed(step) &&
-        !HasOwnFinding(step, findings))
-      outliers.push_back(step);
+    const bool has_own_finding = step.phase == kCollection ||
+                                 step.phase == kCompilation ||
+                                 long_steps.IsClaimed(step);
+    if (!is_echo && !has_own_finding) outliers.push_back(step);
   }
   return outliers;
 }
@@ -118,20 +111,22 @@ std::string OthersText(const std::vector<LongStep>& outliers,
                                        ListText(std::move(others)), ".");
 }
 
-void FindOutliers(const Profile& profile, const LongSteps& long_steps,
-                  Findings& findings) {
-  const std::vector<LongStep> outliers =
-      Outliers(profile, long_steps, findings);
-  if (outliers.empty()) return;
+double ExcessOf(const std::vector<LongStep>& steps) {
   double seconds = 0;
+  for (const LongStep& step : steps) seconds += step.excess_seconds;
+  return seconds;
+}
+
+void AddOutliers(const Profile& profile, const std::vector<LongStep>& outliers,
+                 Findings& findings) {
+  const double seconds =
+      ExcessOf(outliers) / static_cast<double>(profile.steps.size());
   PauseCost cost(profile);
   for (const LongStep& each : outliers) {
-    seconds += each.excess_seconds / static_cast<double>(profile.steps.size());
     const Step& step =
         *profile.steps.at(each.number).LongestIn(each.phase).step;
     cost.Add(step, each.phase, each.excess_seconds * step.count);
   }
-  if (seconds < kOutlierCost * profile.step_seconds) return;
   const LongStep& worst = *std::max_element(
       outliers.begin(), outliers.end(), [](const auto& a, const auto& b) {
         return a.excess_seconds < b.excess_seconds;
@@ -166,6 +161,36 @@ void FindOutliers(const Profile& profile, const LongSteps& long_steps,
             "falling behind, so add more of them."
           : "See what that step does besides training, such as logging.",
       " Profile more steps to learn how often it happens."));
+}
+
+void FindOutliers(const Profile& profile, const LongSteps& long_steps,
+                  Findings& findings) {
+  const std::vector<LongStep> outliers = Outliers(profile, long_steps);
+  const double all_seconds = ExcessOf(outliers);
+  const double least = kOutlierCost * profile.step_seconds *
+                       static_cast<double>(profile.steps.size());
+  if (outliers.empty() || all_seconds < least) return;
+  // A thread that sleeps or runs outside the ops is one cause to the user.
+  const auto cause_of = [](const LongStep& step) {
+    return step.phase == kIdle ? kPython : step.phase;
+  };
+  std::map<Phase, std::vector<LongStep>> by_cause;
+  for (const LongStep& step : outliers)
+    by_cause[cause_of(step)].push_back(step);
+  const Phase worst =
+      cause_of(std::ranges::max(outliers, {}, &LongStep::excess_seconds));
+  // Pauses in another phase have another line, so large ones stand apart.
+  std::erase_if(by_cause, [&](const auto& entry) {
+    return entry.first == worst ||
+           ExcessOf(entry.second) < std::max(least, all_seconds / 4);
+  });
+  std::vector<LongStep> rest = outliers;
+  std::erase_if(rest, [&](const LongStep& step) {
+    return by_cause.contains(cause_of(step));
+  });
+  AddOutliers(profile, rest, findings);
+  for (const auto& [cause, steps] : by_cause)
+    AddOutliers(profile, steps, findings);
 }
 
 }  // namespace

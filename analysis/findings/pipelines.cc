@@ -50,7 +50,7 @@ StageWork Measure(const WhatIf& what_if, Work work) {
   return stages;
 }
 
-WhatIf::Fix EvenOut(const Replay& replay, const StageWork& stages) {
+Fix EvenOut(const Replay& replay, const StageWork& stages) {
   return [&replay, stages](Durations& durations) {
     for (const ReplayedLane& lane : replay.lanes()) {
       const double own = stages.seconds[lane.rank->stage];
@@ -61,16 +61,17 @@ WhatIf::Fix EvenOut(const Replay& replay, const StageWork& stages) {
   };
 }
 
-void FindSlowStage(Work work, WhatIf& what_if, Findings& findings) {
+void FindSlowStage(Work work, const CountedSteps& counted, WhatIf& what_if,
+                   Findings& findings) {
   const Profile& profile = what_if.profile();
   const StageWork stages = Measure(what_if, work);
   const auto slowest = std::ranges::max_element(stages.seconds);
   const double excess = *slowest - stages.fair_seconds;
   if (*slowest < kSlowStage * stages.fair_seconds) return;
-  const WhatIf::Fix fix = EvenOut(what_if.replay(), stages);
-  const double gain = what_if.FurtherGain(fix);
+  const Fix fix = EvenOut(what_if.replay(), stages);
+  const double gain = what_if.FurtherGain(fix, counted);
   if (gain < (work == kComputeWork ? kLeastStageGain : kWorthFixing) *
-                 what_if.replay().step_seconds())
+                 UsualStepSeconds(what_if.profile()))
     return;
   std::set<std::uint32_t> slow;
   std::set<std::uint32_t> ranks;
@@ -85,7 +86,8 @@ void FindSlowStage(Work work, WhatIf& what_if, Findings& findings) {
   const PhaseWords& words = WordsFor(PhaseOf(work, *worst));
   summary::Finding& finding =
       findings.emplace_back(NewFinding("slow_stage", excess));
-  what_if.SetCost(what_if.Gain(fix), finding);
+  what_if.SetCost(counted.InAllSteps(what_if.Gain(counted.Restrict(fix))),
+                  finding);
   NameRanks(*worst, ranks, finding);
   finding.set_phase(words.key);
   finding.set_text(absl::StrCat(
@@ -167,12 +169,15 @@ void FindBubble(WhatIf& what_if, Findings& findings) {
 
 }  // namespace
 
-void FindPipelineTroubles(WhatIf& what_if, Findings& findings) {
+void FindPipelineTroubles(WhatIf& what_if, const LongSteps& long_steps,
+                          Findings& findings) {
   if (what_if.profile().stages < 2 ||
       what_if.IsWorthFixing(WaitForUnrecordedRanks(what_if.profile())))
     return;
-  FindSlowStage(kComputeWork, what_if, findings);
-  FindSlowStage(kOutsideOpsWork, what_if, findings);
+  const CountedSteps counted =
+      CountedSteps(what_if.replay(), long_steps).WithoutPauses();
+  FindSlowStage(kComputeWork, counted, what_if, findings);
+  FindSlowStage(kOutsideOpsWork, counted, what_if, findings);
   FindBubble(what_if, findings);
 }
 

@@ -154,15 +154,27 @@ bool BlameGpuWait(const Profile& profile, const Ranks& ranks,
   return true;
 }
 
-// A pause is no part of a finding about the median step, or of one about uneven
-// ranks that has left it out.
+// A pause is no part of a finding about the median step, or of one about a
+// lasting cause that has left it out.
 bool IsOfUsualSteps(const summary::Finding& finding,
                     const LongSteps& long_steps) {
   if (IsOneOf(finding.kind(),
-              {"straggler", "slow_rank", "moving_straggler", "imbalance"}))
-    return long_steps.ArePausesLeftOut();
-  return IsOneOf(finding.kind(),
-                 {"outside_ops", "between_steps", "gpu_idle", "launch_bound"});
+              {"outside_ops", "between_steps", "gpu_idle", "launch_bound"}))
+    return true;
+  if (!IsOfOddRanks(finding) &&
+      !IsOneOf(finding.kind(),
+               {"moving_straggler", "imbalance", "input_bound"}))
+    return false;
+  const UseFilter in_phase = InPhaseOf(finding);
+  bool has_pause = false;
+  for (const LongStep& step : long_steps.all()) {
+    if (!in_phase({.phase = step.phase})) continue;
+    if (long_steps.IsClaimed(step) &&
+        (!finding.has_rank() || finding.rank() == step.busiest_rank))
+      return false;
+    has_pause = true;
+  }
+  return has_pause;
 }
 
 void AddSource(const Profile& profile, const LongSteps& long_steps,
@@ -275,8 +287,9 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
   const double inside = SlowShare(ranks, in_modules, kSlowInModules);
   // Ranks that do not wait for a slow one have shorter steps than the job.
   const double step_seconds = MedianOf(ranks, [](const Rank* rank) {
-    return MedianOf(rank->steps,
-                    [](const Step& step) { return step.seconds(); });
+    return std::min(
+        rank->step_seconds(),
+        MedianOf(rank->steps, [](const Step& step) { return step.seconds(); }));
   });
   const double seconds = std::max(anywhere, inside) * step_seconds;
   if (seconds < kLeastSlowSeconds) return;
@@ -311,6 +324,17 @@ void AddSources(const Profile& profile, const LongSteps& long_steps,
     if (!finding.has_source() && !BlamesMachine(finding))
       AddSource(profile, long_steps, findings, finding);
   }
+  // Slow Python is measured by itself, so it would count that line's time
+  // again.
+  const auto python =
+      std::ranges::find(findings, "slow_python", &summary::Finding::kind);
+  if (python != findings.end() && python->has_source() &&
+      std::ranges::any_of(findings, [&](const summary::Finding& other) {
+        return IsOneOf(other.kind(), {"moving_straggler", "imbalance"}) &&
+               other.source().file() == python->source().file() &&
+               other.source().line() == python->source().line();
+      }))
+    findings.erase(python);
 }
 
 }  // namespace tfprof::analysis

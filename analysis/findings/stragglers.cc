@@ -13,6 +13,7 @@
 #include "analysis/findings/findings.h"
 #include "analysis/findings/lane_excess.h"
 #include "analysis/findings/throttling.h"
+#include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "base/text/text.h"
 
@@ -21,6 +22,7 @@ namespace {
 
 // Shares of the median step.
 constexpr double kSteadyExcess = 0.05;
+constexpr double kSteadyExcessInWork = 0.15;
 constexpr double kStallExcess = 0.2;
 constexpr double kNeededGain = 0.03;
 // A rank that stalls has this share of all stalls' time.
@@ -36,10 +38,15 @@ void SortByExcess(Suspects& suspects) {
                            &LaneExcess::mean_seconds);
 }
 
-Suspects Steady(const WhatIf& what_if, const Suspects& all) {
+Suspects Steady(const WhatIf& what_if, const Suspects& all,
+                const CountedSteps& counted) {
+  const double step_seconds = what_if.profile().median_step_seconds;
   Suspects found;
   for (const LaneExcess& each : all) {
-    if (each.IsSteady(kSteadyExcess * what_if.profile().median_step_seconds))
+    // Among few ranks, one that often stalls raises the median peer's total.
+    if (each.IsSteady(kSteadyExcess * step_seconds, counted) ||
+        (each.mean_seconds >= kSteadyExcess * step_seconds &&
+         each.IsSteadyInWork(kSteadyExcessInWork * step_seconds, counted)))
       found.push_back(each);
   }
   SortByExcess(found);
@@ -49,6 +56,7 @@ Suspects Steady(const WhatIf& what_if, const Suspects& all) {
 // A loader with N workers that is too slow stalls in every Nth step only.
 Suspects Stalling(const WhatIf& what_if, const Suspects& all,
                   const CountedSteps& all_steps) {
+  if (all.empty()) return {};
   const double least = kStallExcess * what_if.profile().median_step_seconds;
   const auto stalled_seconds = [&](const LaneExcess& lane) {
     double seconds = 0;
@@ -62,28 +70,29 @@ Suspects Stalling(const WhatIf& what_if, const Suspects& all,
   worst.Measure(all_steps);
   const double longest =
       std::ranges::max(worst.steps, {}, &StepWork::total_excess).total_excess;
+  const auto stalls = std::ranges::count_if(
+      worst.steps,
+      [&](const StepWork& step) { return step.total_excess >= least; });
   // Noise on the cores seldom looks like input. Pauses have their own findings.
   if (stalled_seconds(worst) < kStallsShare * all_seconds ||
       !Recurs(stalled_seconds(worst), longest) ||
-      worst.StepsAbove(least) < (worst.work == kInputWork ? 2U : 3U) ||
+      stalls < (worst.work == kInputWork ? 2 : 3) ||
       worst.work == kCollectionWork || worst.work == kCompilationWork)
     return {};
   return {worst};
 }
 
-WhatIf::Fix MakeUsual(const WhatIf& what_if, const Suspects& suspects,
-                      const CountedSteps& counted) {
+Fix MakeUsual(const WhatIf& what_if, const Suspects& suspects) {
   std::vector<bool> chosen(what_if.replay().lanes().size());
   for (const LaneExcess& each : suspects) chosen[each.index] = true;
-  return [&what_if, &counted, chosen](Durations& durations) {
-    what_if.peers().Level(chosen, counted.mask(), Peers::MedianNorm, durations);
+  return [&what_if, chosen](Durations& durations) {
+    what_if.peers().Level(chosen, Peers::MedianNorm, durations);
   };
 }
 
 double GainOf(const WhatIf& what_if, const Suspects& suspects,
               const CountedSteps& counted) {
-  return counted.InAllSteps(
-      what_if.Gain(MakeUsual(what_if, suspects, counted)));
+  return what_if.FurtherGain(MakeUsual(what_if, suspects), counted);
 }
 
 // Extra work can be hidden, as a host's is behind its GPU. Returns whether a
@@ -96,7 +105,7 @@ bool DropTheHarmless(const WhatIf& what_if, const CountedSteps& counted,
     Suspects others = suspects;
     others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
     if (gain - GainOf(what_if, others, counted) <
-        kNeededGain * what_if.usual_step_seconds())
+        kNeededGain * UsualStepSeconds(what_if.profile()))
       suspects = std::move(others);
   }
   return suspects.size() < count;
@@ -106,7 +115,7 @@ bool DropTheHarmless(const WhatIf& what_if, const CountedSteps& counted,
 bool AddOwnPauses(CountedSteps& counted, Suspects& suspects) {
   bool has_added = false;
   for (const LaneExcess& each : suspects)
-    has_added |= counted.AddPausesIn(each.work, each.steps);
+    has_added |= counted.AddPausesIn(each.work, each.steps, /*fewest_ranks=*/1);
   for (LaneExcess& each : suspects) each.Measure(counted);
   SortByExcess(suspects);
   return has_added;
@@ -182,10 +191,19 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   for (std::size_t i = 0; i < verdicts.size(); ++i)
     verdicts[i] = MachineVerdictOn(profile, suspects[i]);
   finding.set_text(TextOf(profile, suspects, verdicts, is_steady));
+  // A steady straggler's own pauses lift its mean far above its usual excess.
+  const double usual_excess =
+      is_steady ? std::min(worst.mean_seconds,
+                           MedianOf(worst.steps,
+                                    [&](const StepWork& step) {
+                                      return std::max(step.total_excess,
+                                                      step.excess[worst.work]);
+                                    }))
+                : worst.mean_seconds;
   finding.set_evidence(absl::StrCat(
       Capitalised(worst.Name(profile)), " was slower than the others",
       profile.stages > 1 ? " of its stage" : "", " in ",
-      worst.StepsAbove(worst.mean_seconds / 2), " of ",
+      worst.StepsAbove(usual_excess / 2), " of ",
       Count(worst.steps.size(), "step"), ". It spends ",
       DurationText(worst.work_seconds), " more per step on ", words.text,
       " than they typically do."));
@@ -207,21 +225,26 @@ summary::Finding Describe(const WhatIf& what_if, const Suspects& suspects,
   return finding;
 }
 
-// Returns whether it has added a finding.
-bool Blame(Suspects suspects, CountedSteps counted, bool is_steady,
-           WhatIf& what_if, Findings& findings) {
-  if (suspects.empty()) return false;
+// Adds a finding if the suspects are worth it, and returns the lanes it blames.
+std::set<std::size_t> Blame(Suspects suspects, CountedSteps counted,
+                            bool is_steady, WhatIf& what_if,
+                            LongSteps& long_steps, Findings& findings) {
+  if (suspects.empty()) return {};
   double gain = GainOf(what_if, suspects, counted);
   if (!what_if.IsWorthFixing(gain) ||
       WaitForUnrecordedRanks(what_if.profile()) > gain / 2)
-    return false;
+    return {};
   const bool has_dropped = DropTheHarmless(what_if, counted, gain, suspects);
   const bool has_added = AddOwnPauses(counted, suspects);
   if (has_dropped || has_added) gain = GainOf(what_if, suspects, counted);
   findings.push_back(Describe(what_if, suspects, counted, is_steady, gain));
-  what_if.Claim(MakeUsual(what_if, suspects, counted));
-  for (const LaneExcess& each : suspects) counted.ClaimPausesIn(each.steps);
-  return true;
+  what_if.Claim(counted.Restrict(MakeUsual(what_if, suspects)));
+  std::set<std::size_t> lanes;
+  for (const LaneExcess& each : suspects) {
+    counted.ClaimPausesIn(each.steps, long_steps);
+    lanes.insert(each.index);
+  }
+  return lanes;
 }
 
 }  // namespace
@@ -230,17 +253,21 @@ void FindStragglers(WhatIf& what_if, LongSteps& long_steps,
                     Findings& findings) {
   if (what_if.replay().steps() < kFewestStepsToCompare) return;
   const CountedSteps all_steps(what_if.replay(), long_steps);
-  CountedSteps usual_steps = all_steps;
-  usual_steps.LeaveOutPauses();
-  const Suspects all =
+  const CountedSteps usual_steps = all_steps.WithoutPauses();
+  Suspects lanes =
       MeasureExcess(what_if.replay(), what_if.peers(), usual_steps);
-  if (Blame(Steady(what_if, all), usual_steps, true, what_if, findings) ||
-      Blame(Stalling(what_if, all, all_steps), all_steps, false, what_if,
-            findings))
-    return;
+  const std::set<std::size_t> steady =
+      Blame(Steady(what_if, lanes, usual_steps), usual_steps,
+            /*is_steady=*/true, what_if, long_steps, findings);
+  std::erase_if(lanes, [&](const LaneExcess& each) {
+    return steady.contains(each.index);
+  });
+  Blame(Stalling(what_if, lanes, all_steps), all_steps, /*is_steady=*/false,
+        what_if, long_steps, findings);
   const double unrecorded = WaitForUnrecordedRanks(what_if.profile());
-  if (unrecorded == 0 || !what_if.IsWorthFixing(2 * unrecorded))
-    FindUnevenWork(all, usual_steps, what_if, findings);
+  if (steady.empty() &&
+      (unrecorded == 0 || !what_if.IsWorthFixing(2 * unrecorded)))
+    FindUnevenWork(lanes, usual_steps, what_if, long_steps, findings);
 }
 
 }  // namespace tfprof::analysis

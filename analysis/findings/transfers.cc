@@ -115,7 +115,7 @@ void FindSlowLink(WhatIf& what_if, Findings& findings) {
   std::vector<float> factors(all.rows.size(), 1);
   for (const SlowRow& each : slow)
     factors[each.row - all.rows.data()] = static_cast<float>(each.factor());
-  const WhatIf::Fix fix = [&](Durations& durations) {
+  const Fix fix = [&](Durations& durations) {
     ScaleTransfers(what_if.replay(), durations,
                    [&](const Rank&, const Exchange& exchange) {
                      return exchange.meeting != kNone
@@ -201,7 +201,7 @@ void FindMissedOverlap(WhatIf& what_if, Findings& findings) {
     return MedianOf(steps, std::mem_fn(&Late::seconds));
   });
   if (seconds == 0) return;
-  const WhatIf::Fix fix = [&](Durations& durations) {
+  const Fix fix = [&](Durations& durations) {
     ScaleTransfers(what_if.replay(), durations,
                    [&](const Rank& rank, const Exchange& exchange) {
                      return exchange.follows_backward
@@ -280,7 +280,7 @@ void FindSlowTransfers(WhatIf& what_if, Findings& findings) {
 }
 
 void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
-                              Findings& findings) {
+                              const LongSteps& long_steps, Findings& findings) {
   const Communication& all = profile.communication;
   summary::Finding finding =
       NewFinding("exposed_communication", ExposedTransferSeconds(profile));
@@ -288,10 +288,14 @@ void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
   const bool is_transfer =
       all.is_matched() && !all.lacks_members && !all.meetings.empty();
   if (is_transfer && what_if != nullptr) {
-    what_if->SetCost(what_if->FurtherGain([&](Durations& durations) {
-      RemoveTransfers(what_if->replay(), durations);
-    }),
-                     finding);
+    const Replay& replay = what_if->replay();
+    const Fix fix = [&](Durations& durations) {
+      RemoveTransfers(replay, durations);
+    };
+    what_if->SetCost(
+        what_if->FurtherGain(
+            fix, CountedSteps(replay, long_steps).WithoutLongSteps()),
+        finding);
   }
   if (std::min(seconds * (finding.predicted() ? profile.stages : 1),
                finding.seconds_lost_per_step()) <

@@ -30,23 +30,11 @@ double OwnSeconds(const Step& step) {
          step.phases[kCollection] - step.phases[kCompilation];
 }
 
-// A rank, without the steps in which `left_out` has a pause, if that is set.
+// A rank, without the long steps if `left_out` is set.
 struct Timed {
-  bool Counts(const Step& step) const {
-    return left_out == nullptr || left_out->PauseIn(step.number) == nullptr;
-  }
-
-  // Zero if no step is left.
   template <typename Get>
   double MeanOf(const Get& get) const {
-    double total = 0;
-    double count = 0;
-    for (const Step& step : rank->steps) {
-      if (!Counts(step)) continue;
-      total += get(step) * step.count;
-      count += step.count;
-    }
-    return count > 0 ? total / count : 0;
+    return MeanWithout(left_out, *rank, get);
   }
 
   const Rank* rank;
@@ -59,7 +47,8 @@ bool IsSlowInSeveralSteps(const Timed& slow, double usual_seconds) {
   double all_seconds = 0;
   double longest = 0;
   for (const Step& step : slow.rank->steps) {
-    if (!slow.Counts(step)) continue;
+    if (slow.left_out != nullptr && slow.left_out->Find(step.number) != nullptr)
+      continue;
     const double extra = (OwnSeconds(step) - usual_seconds) * step.count;
     all_seconds += extra;
     longest = std::max(longest, extra);
@@ -181,11 +170,12 @@ std::optional<std::set<std::uint32_t>> Compare(const Profile& profile,
 
 }  // namespace
 
-void FindUnevenRanks(const Profile& profile, LongSteps& long_steps,
-                     Findings& findings) {
+void FindUnevenRanks(const Profile& profile, bool has_judged_stalls,
+                     LongSteps& long_steps, Findings& findings) {
   // Pauses would hide a steady difference, or be taken for a part of it.
-  if (long_steps.ArePausesLeftOut() &&
-      Compare(profile, &long_steps, profile.median_step_seconds, findings))
+  if (!long_steps.all().empty() &&
+      (Compare(profile, &long_steps, profile.median_step_seconds, findings) ||
+       has_judged_stalls))
     return;
   if (const auto slow =
           Compare(profile, nullptr, profile.step_seconds, findings))

@@ -61,24 +61,27 @@ Slowest SlowestOf(const std::vector<LaneExcess>& all) {
 }
 
 // The fix must be worth it without any pauses. If it is, the pauses in that
-// kind of work may join the counted steps, which the fix refers to.
-std::optional<double> GainIfWorthFixing(const WhatIf& what_if,
-                                        const WhatIf::Fix& fix, Work work,
-                                        const Slowest& slowest,
+// kind of work may join the counted steps.
+std::optional<double> GainIfWorthFixing(const WhatIf& what_if, const Fix& fix,
+                                        Work work, const Slowest& slowest,
                                         CountedSteps& counted) {
-  const double gain = counted.InAllSteps(what_if.Gain(fix));
+  const double gain = what_if.FurtherGain(fix, counted);
   if (!what_if.IsWorthFixing(gain)) return std::nullopt;
-  if (!counted.AddPausesIn(work, slowest.steps)) return gain;
-  return counted.InAllSteps(what_if.Gain(fix));
+  // These findings blame no rank, so one rank's pauses are no part of them.
+  if (!counted.AddPausesIn(work, slowest.steps, /*fewest_ranks=*/2))
+    return gain;
+  return what_if.FurtherGain(fix, counted);
 }
 
 // If most ranks are slow, none is slow by comparison.
 bool FindImbalance(const std::vector<LaneExcess>& all, const Slowest& slowest,
-                   CountedSteps counted, WhatIf& what_if, Findings& findings) {
+                   CountedSteps counted, WhatIf& what_if, LongSteps& long_steps,
+                   Findings& findings) {
   const LaneExcess* quickest = nullptr;
   Members quick(what_if.profile());
   for (const LaneExcess& each : all) {
-    if (!each.IsSteady(-kImbalance * what_if.profile().median_step_seconds))
+    if (!each.IsSteady(-kImbalance * what_if.profile().median_step_seconds,
+                       counted))
       continue;
     quick.Add(*each.lane);
     if (quickest == nullptr || each.mean_seconds < quickest->mean_seconds)
@@ -89,9 +92,9 @@ bool FindImbalance(const std::vector<LaneExcess>& all, const Slowest& slowest,
       {quickest->lane->rank->stage, quickest->lane->is_device});
   const std::size_t place =
       std::ranges::find(set, quickest->index) - set.begin();
-  const WhatIf::Fix fix = [&](Durations& durations) {
+  const Fix fix = [&](Durations& durations) {
     what_if.peers().Level(
-        set, std::vector<bool>(all.size(), true), counted.mask(),
+        set, std::vector<bool>(all.size(), true),
         [&](std::span<const double> seconds) { return seconds[place]; },
         durations);
   };
@@ -112,8 +115,8 @@ bool FindImbalance(const std::vector<LaneExcess>& all, const Slowest& slowest,
   finding.set_advice(
       "See what sets the quick ones apart, such as their hardware or their "
       "batches.");
-  what_if.Claim(fix);
-  counted.ClaimPausesIn(slowest.steps);
+  what_if.Claim(counted.Restrict(fix));
+  counted.ClaimPausesIn(slowest.steps, long_steps);
   return true;
 }
 
@@ -138,7 +141,7 @@ const char* AdviceFor(Phase phase, const Profile& profile) {
 }
 
 void FindMoving(const Slowest& slowest, CountedSteps counted, WhatIf& what_if,
-                Findings& findings) {
+                LongSteps& long_steps, Findings& findings) {
   const Profile& profile = what_if.profile();
   const std::uint32_t steps = what_if.replay().steps();
   if (steps < kFewestMovingSteps) return;
@@ -147,22 +150,23 @@ void FindMoving(const Slowest& slowest, CountedSteps counted, WhatIf& what_if,
   Members late(profile);
   const Rank* example = nullptr;
   for (std::uint32_t step = 0; step < steps; ++step) {
-    if (!counted.mask()[step] || slowest.steps[step].total_excess < least)
+    if (!counted.Has(step) || slowest.steps[step].total_excess < least)
       continue;
     const LaneExcess& last = *slowest.lanes[step];
     lanes.insert(last.index);
     late.Add(*last.lane);
     example = last.lane->rank;
   }
-  const double seconds = MedianOf(
-      slowest.steps, [](const StepWork& step) { return step.total_excess; });
+  const double seconds =
+      MedianOf(counted.Of(slowest.steps),
+               [](const StepWork& step) { return step.total_excess; });
   if (lanes.size() < 2 || seconds < least) return;
-  const Work work = MainWorkOf(counted.Mean(slowest.steps));
+  const Work work = MainWorkOf(counted.Of(slowest.steps));
   // Compute can only be shared out anew. Anything else can be avoided.
-  const WhatIf::Fix fix = [&](Durations& durations) {
+  const Fix fix = [&](Durations& durations) {
     what_if.peers().Level(
         std::vector<bool>(what_if.replay().lanes().size(), true),
-        counted.mask(),
+
         work == kComputeWork ? Peers::MeanNorm : Peers::MedianNorm, durations);
   };
   const std::optional<double> gain =
@@ -181,18 +185,18 @@ void FindMoving(const Slowest& slowest, CountedSteps counted, WhatIf& what_if,
                    late.Text(), ". It typically took ", DurationText(seconds),
                    " longer than the others."));
   finding.set_advice(AdviceFor(phase, profile));
-  what_if.Claim(fix);
-  counted.ClaimPausesIn(slowest.steps);
+  what_if.Claim(counted.Restrict(fix));
+  counted.ClaimPausesIn(slowest.steps, long_steps);
 }
 
 }  // namespace
 
 void FindUnevenWork(const std::vector<LaneExcess>& all,
                     const CountedSteps& usual_steps, WhatIf& what_if,
-                    Findings& findings) {
+                    LongSteps& long_steps, Findings& findings) {
   const Slowest slowest = SlowestOf(all);
-  if (!FindImbalance(all, slowest, usual_steps, what_if, findings))
-    FindMoving(slowest, usual_steps, what_if, findings);
+  if (!FindImbalance(all, slowest, usual_steps, what_if, long_steps, findings))
+    FindMoving(slowest, usual_steps, what_if, long_steps, findings);
 }
 
 }  // namespace tfprof::analysis

@@ -41,6 +41,7 @@ void WhatIf::SetCost(double gain, summary::Finding& finding) const {
 }
 
 void WhatIf::SetCostOfWork(std::initializer_list<Work> works,
+                           const LongSteps* left_out,
                            summary::Finding& finding) const {
   // A pause may lie in a step that is not replayed, and would gain nothing.
   if (!replay_.can_predict() || profile().replayed_steps) return;
@@ -52,7 +53,11 @@ void WhatIf::SetCostOfWork(std::initializer_list<Work> works,
       }
     }
   };
-  SetCost(FurtherGain(fix), finding);
+  SetCost(left_out == nullptr
+              ? FurtherGain(fix)
+              : FurtherGain(
+                    fix, CountedSteps(replay_, *left_out).WithoutLongSteps()),
+          finding);
 }
 
 void NameRanks(const Rank& worst, const std::set<std::uint32_t>& ranks,

@@ -1,12 +1,11 @@
 #ifndef TFPROF_ANALYSIS_FINDINGS_WHAT_IF_H_
 #define TFPROF_ANALYSIS_FINDINGS_WHAT_IF_H_
 
-#include <algorithm>
-#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <set>
 
+#include "analysis/findings/counted_steps.h"
 #include "analysis/replay/peers.h"
 #include "analysis/replay/replay.h"
 #include "analysis/replay/scaling.h"
@@ -20,8 +19,6 @@ inline constexpr double kWorthFixing = 0.1;
 // Tries fixes on a replay, and remembers those that findings have named.
 class WhatIf {
  public:
-  using Fix = std::function<void(Durations&)>;
-
   WhatIf(const Replay& replay, const Peers& peers)
       : replay_(replay), peers_(peers), step_seconds_(replay.step_seconds()) {}
 
@@ -33,13 +30,13 @@ class WhatIf {
   double Gain(const Fix& fix) const;
   // No more than that, and without what the findings so far have claimed.
   double FurtherGain(const Fix& fix) const;
-  double StepSecondsWithAllFixed(const Fix& fix) const;
-  // Gains are held against this, so that a pause does not hide their cause.
-  double usual_step_seconds() const {
-    return std::min(replay_.step_seconds(), profile().median_step_seconds);
+  // That gain, as the counted steps show it.
+  double FurtherGain(const Fix& fix, const CountedSteps& counted) const {
+    return counted.InAllSteps(FurtherGain(counted.Restrict(fix)));
   }
+  double StepSecondsWithAllFixed(const Fix& fix) const;
   bool IsWorthFixing(double gain) const {
-    return gain >= kWorthFixing * usual_step_seconds();
+    return gain >= kWorthFixing * UsualStepSeconds(profile());
   }
   void Claim(const Fix& fix);
 
@@ -48,8 +45,9 @@ class WhatIf {
   void SetCost(double gain, summary::Finding& finding) const;
 
   // Sets the cost to the further gain from taking this work off every host, and
-  // input off every device too.
+  // input off every device too. `left_out` is null if all steps count.
   void SetCostOfWork(std::initializer_list<Work> works,
+                     const LongSteps* left_out,
                      summary::Finding& finding) const;
 
  private:

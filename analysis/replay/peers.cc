@@ -104,8 +104,7 @@ double Peers::MeanNorm(std::span<const double> seconds) {
 }
 
 void Peers::Level(const std::vector<std::size_t>& set,
-                  const std::vector<bool>& chosen,
-                  const std::vector<bool>& in_steps, const Norm& norm,
+                  const std::vector<bool>& chosen, const Norm& norm,
                   Durations& durations) const {
   if (std::ranges::none_of(set, [&](std::size_t lane) { return chosen[lane]; }))
     return;
@@ -113,7 +112,6 @@ void Peers::Level(const std::vector<std::size_t>& set,
   std::vector<std::span<const Stop>> stretches(set.size());
   std::vector<double> seconds(set.size());
   for (std::uint32_t step = 0; step < replay_.steps(); ++step) {
-    if (!in_steps[step]) continue;
     cursors.clear();
     std::uint32_t exchanges = kNone;
     bool are_alike = true;
@@ -151,11 +149,9 @@ void Peers::Level(const std::vector<std::size_t>& set,
   }
 }
 
-void Peers::Level(const std::vector<bool>& chosen,
-                  const std::vector<bool>& in_steps, const Norm& norm,
+void Peers::Level(const std::vector<bool>& chosen, const Norm& norm,
                   Durations& durations) const {
-  for (const auto& [key, set] : sets_)
-    Level(set, chosen, in_steps, norm, durations);
+  for (const auto& [key, set] : sets_) Level(set, chosen, norm, durations);
 }
 
 void ChargeLatenessToItsStart(const Replay& replay, const Peers& peers,

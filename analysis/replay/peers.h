@@ -44,14 +44,13 @@ class Peers {
   static double MedianNorm(std::span<const double> seconds);
   static double MeanNorm(std::span<const double> seconds);
   // Gives the lanes of a set that are `chosen` the norm's work, from each
-  // exchange to the next. `chosen` has an entry for each lane of the replay,
-  // and `in_steps` has one for each of its steps.
+  // exchange to the next. `chosen` has an entry for each lane of the replay.
   void Level(const std::vector<std::size_t>& set,
-             const std::vector<bool>& chosen, const std::vector<bool>& in_steps,
-             const Norm& norm, Durations& durations) const;
+             const std::vector<bool>& chosen, const Norm& norm,
+             Durations& durations) const;
   // Does that in all sets.
-  void Level(const std::vector<bool>& chosen, const std::vector<bool>& in_steps,
-             const Norm& norm, Durations& durations) const;
+  void Level(const std::vector<bool>& chosen, const Norm& norm,
+             Durations& durations) const;
 
  private:
   const Replay& replay_;

@@ -90,6 +90,34 @@ Node Replay::TransferOf(Party party) const {
   return ArrivalOf({party.rank, shared != kNone ? shared : party.exchange}) + 1;
 }
 
+void Replay::UndoOutside(const std::vector<bool>& steps,
+                         const Durations& before, Durations& after) const {
+  for (const ReplayedLane& lane : lanes_) {
+    for (const Stop& stop : lane.stops) {
+      if (steps[stop.step - lane.first_step]) continue;
+      const Node node = lane.NodeOf(stop);
+      after.seconds[node] = before.seconds[node];
+      after.is_fed[node] = before.is_fed[node];
+    }
+    for (std::uint32_t step = 0; step < steps_; ++step) {
+      const std::size_t first = FirstShareOf(lane, step);
+      if (!steps[step])
+        std::copy_n(&before.shares_left[first], kAsideWork,
+                    &after.shares_left[first]);
+    }
+  }
+  for (Party party{}; party.rank < ranks_.size(); ++party.rank) {
+    const std::vector<Exchange>& exchanges =
+        profile_.ranks[party.rank].dependencies.exchanges;
+    for (party.exchange = 0; party.exchange < exchanges.size();
+         ++party.exchange) {
+      if (IsReplayed(party) && !steps[exchanges[party.exchange].step -
+                                      ranks_[party.rank].first_step])
+        after.seconds[TransferOf(party)] = before.seconds[TransferOf(party)];
+    }
+  }
+}
+
 // Stops outside the replayed steps are starts that stay at minus infinity.
 void Replay::AddStops(std::uint32_t index) {
   const Rank& rank = profile_.ranks[index];

@@ -65,10 +65,11 @@ class Replay {
   // `step` counts from the first one that is replayed.
   float& ShareLeft(const ReplayedLane& lane, std::uint32_t step,
                    std::size_t work, Durations& durations) const {
-    return durations
-        .shares_left[((&lane - lanes_.data()) * steps_ + step) * kAsideWork +
-                     work];
+    return durations.shares_left[FirstShareOf(lane, step) + work];
   }
+  // Keeps a change of the durations only in the steps that are true in `steps`.
+  void UndoOutside(const std::vector<bool>& steps, const Durations& before,
+                   Durations& after) const;
 
   double step_seconds() const { return step_seconds_; }
   double StepSeconds(const Durations& durations) const;
@@ -87,6 +88,9 @@ class Replay {
 
   explicit Replay(const Profile& profile) : profile_(profile) {}
 
+  std::size_t FirstShareOf(const ReplayedLane& lane, std::uint32_t step) const {
+    return ((&lane - lanes_.data()) * steps_ + step) * kAsideWork;
+  }
   bool ChooseSteps();
   void AddStops(std::uint32_t index);
   void AddExchanges(std::uint32_t index);

@@ -12,6 +12,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/findings/long_steps.h"
+#include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "report/text/line_tables.h"
 #include "report/text/text_report.h"
@@ -45,6 +47,27 @@ double CriticalValue(double degrees_of_freedom, double probability) {
       double, policies::policy<policies::promote_double<false>>>
       distribution(degrees_of_freedom);
   return boost::math::quantile(distribution, 1 - probability / 2);
+}
+
+Change CompareMeans(const std::vector<double>& before,
+                    const std::vector<double>& after, bool is_one_of_many) {
+  const Estimate a = EstimateOf(before);
+  const Estimate b = EstimateOf(after);
+  if (a.count < 2 || b.count < 2) return {a.mean, b.mean};
+  // The slower run's spread can be the change itself, as with a stall in every
+  // fourth step.
+  const Estimate& quicker = a.mean <= b.mean ? a : b;
+  return {a.mean, b.mean,
+          CriticalValue(quicker.count - 1, is_one_of_many ? 0.001 : 0.05) *
+              std::sqrt(quicker.variance * (1 / a.count + 1 / b.count))};
+}
+
+std::vector<double> WithoutPauses(std::vector<double> values) {
+  if (values.size() < analysis::kFewestStepsForOutliers) return values;
+  const double limit =
+      analysis::Median(values) + analysis::LeastExcessOfLongStep(values);
+  std::erase_if(values, [&](double value) { return value > limit; });
+  return values;
 }
 
 using StepValue = std::function<double(const analysis::Step&)>;
@@ -190,15 +213,15 @@ bool Change::IsReal() const {
 
 Change Compare(const std::vector<double>& before,
                const std::vector<double>& after, bool is_one_of_many) {
-  const Estimate a = EstimateOf(before);
-  const Estimate b = EstimateOf(after);
-  if (a.count < 2 || b.count < 2) return {a.mean, b.mean};
-  // The slower run's spread can be the change itself, as with a stall in every
-  // fourth step.
-  const Estimate& quicker = a.mean <= b.mean ? a : b;
-  return {a.mean, b.mean,
-          CriticalValue(quicker.count - 1, is_one_of_many ? 0.001 : 0.05) *
-              std::sqrt(quicker.variance * (1 / a.count + 1 / b.count))};
+  Change change = CompareMeans(before, after, is_one_of_many);
+  if (!change.noise || change.IsReal()) return change;
+  // A pause that both runs have would hide a change in all their other steps.
+  const Change usual =
+      CompareMeans(WithoutPauses(before), WithoutPauses(after), is_one_of_many);
+  if (usual.IsReal() &&
+      std::abs(change.size() - usual.size()) <= std::abs(usual.size()) / 2)
+    change.noise = usual.noise;
+  return change;
 }
 
 Change CompareStepTime(const analysis::Profile& before,

@@ -229,6 +229,15 @@ TEST(Diff, StallsAreNotTheirOwnNoise) {
                   .IsReal());
 }
 
+TEST(Diff, APauseInBothRunsHidesNoChangeInTheOtherSteps) {
+  const std::vector<double> before = {40, 41, 3040, 39, 40, 42};
+  EXPECT_TRUE(
+      report::Compare(before, {120, 121, 3130, 119, 120, 122}, false).IsReal());
+  // Most of this change lies in the pause, which each run shows only once.
+  EXPECT_FALSE(
+      report::Compare(before, {45, 46, 4040, 44, 45, 47}, false).IsReal());
+}
+
 TEST(Diff, NoiseIsStudentsTTimesTheStandardError) {
   // Two values a side, and a standard error of 1.
   const std::vector<double> values = {0, std::sqrt(2.0)};

@@ -15,7 +15,9 @@ namespace tfprof::analysis::pause_findings_test {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using ::testing::StartsWith;
+using ::testing::UnorderedElementsAre;
 
 using Plan = PlannedStep&;
 using Field = double PlannedStep::*;
@@ -63,29 +65,104 @@ TEST(Pauses, OneChangesNoFindingOfALastingCause) {
 }
 
 TEST(Pauses, ThoseThatRecurInAStragglersOwnPhaseArePartOfIt) {
-  EXPECT_THAT(Found({.steps = 12,
-                     .change =
-                         [](int rank, int step, Plan plan) {
-                           if (rank == 1)
-                             plan.input += 30 + (step % 4 == 0 ? 400 : 0);
-                         }}),
-              ElementsAre("straggler 1 input 130"));
+  const analysis::Run run = PlannedJob{
+      .steps = 12, .change = [](int rank, int step, Plan plan) {
+        if (rank == 1) plan.input += 30 + (step % 4 == 0 ? 400 : 0);
+      }}.Analyse();
+  ASSERT_THAT(Found(run), ElementsAre("straggler 1 input 130"));
+  EXPECT_THAT(run.summary.findings(0).evidence(), HasSubstr("in 12 of 12"));
 }
 
 TEST(Pauses, ThoseThatRecurElsewhereAreNoPartOfAStraggler) {
-  for (const int pausing : {1, 2}) {
-    const Field paused =
-        pausing == 1 ? &PlannedStep::idle : &PlannedStep::input;
-    EXPECT_THAT(Found({.steps = 12,
-                       .change =
-                           [&](int rank, int step, Plan plan) {
-                             if (rank == 1) plan.input += 30;
-                             if (rank == pausing && step % 4 == 0)
-                               plan.*paused += 400;
-                           }}),
-                ElementsAre(StartsWith(absl::StrCat("outlier_steps ", pausing)),
-                            "straggler 1 input 30"));
+  const auto found = [](int pausing, Field paused) {
+    return Found({.steps = 12, .change = [=](int rank, int step, Plan plan) {
+                    if (rank == 1) plan.input += 30;
+                    if (rank == pausing && step % 3 == 0) plan.*paused += 600;
+                  }});
+  };
+  EXPECT_THAT(found(1, &PlannedStep::idle),
+              ElementsAre("outlier_steps 1 idle 200", "straggler 1 input 30"));
+  // The first 30 ms of each pause pass while rank 1 is still loading.
+  EXPECT_THAT(found(2, &PlannedStep::input),
+              ElementsAre("straggler 2 input 190", "straggler 1 input 30"));
+}
+
+TEST(Pauses, ThoseOfOneRankInManyStepsHideNoOtherStraggler) {
+  for (const int ranks : {2, 3, 4}) {
+    for (const int every : {2, 3}) {
+      EXPECT_THAT(Found({.ranks = ranks,
+                         .ranks_per_host = 1,
+                         .steps = 11,
+                         .change =
+                             [&](int rank, int step, Plan plan) {
+                               if (rank == 1) plan.input += 100;
+                               if (rank == 0 && step % every == 0)
+                                 plan.idle = 300;
+                             }}),
+                  UnorderedElementsAre(StartsWith("straggler 0 idle"),
+                                       StartsWith("straggler 1 input")))
+          << ranks << " ranks, every " << every;
+    }
   }
+}
+
+TEST(Pauses, ThoseOfOneRankAreNoPartOfAMovingStraggler) {
+  EXPECT_THAT(
+      Found({.steps = 12,
+             .change =
+                 [](int rank, int step, Plan plan) {
+                   if (step % 4 == rank) plan.input += 80;
+                   if (rank == 0 && step % 4 == 0) plan.input += 400;
+                 }}),
+      ElementsAre("outlier_steps 0 input 100", "moving_straggler - input 80"));
+}
+
+TEST(Pauses, OneChangesNoFindingThatAllRanksShare) {
+  const auto found = [](Field field, int every) {
+    return Found({.change = [=](int rank, int step, Plan plan) {
+      plan.*field = 80;
+      if ((rank == 1 || every < 7) && step % every == 0) plan.*field += 3000;
+    }});
+  };
+  EXPECT_THAT(found(&PlannedStep::idle, 7),
+              ElementsAre("outlier_steps 1 idle 300", "outside_ops - idle 80"));
+  EXPECT_THAT(
+      found(&PlannedStep::input, 7),
+      ElementsAre("outlier_steps 1 input 300", "input_bound - input 80"));
+  EXPECT_THAT(found(&PlannedStep::input, 4),
+              ElementsAre("input_bound - input 680"));
+  EXPECT_THAT(found(&PlannedStep::transfer, 4),
+              ElementsAre("outlier_steps - communication 600",
+                          "exposed_communication - communication 80"));
+}
+
+TEST(Pauses, LargeOnesInDifferentPhasesAreFindingsOfTheirOwn) {
+  const auto found = [](double input) {
+    return Found({.change = [=](int rank, int step, Plan plan) {
+      if (rank == 0 && step == 3) plan.idle = 900;
+      if (rank == 1 && step == 7) plan.input += input;
+    }});
+  };
+  EXPECT_THAT(found(800), ElementsAre("outlier_steps 0 idle 90",
+                                      "outlier_steps 1 input 80"));
+  EXPECT_THAT(found(100), ElementsAre("outlier_steps 0 idle 100"));
+}
+
+TEST(Pauses, ARareOneIsNotCalledTheOnlyOneIfAnotherFollows) {
+  const auto evidence = [](double second) {
+    return PlannedJob{
+        .change =
+            [=](int rank, int step, Plan plan) {
+              if (step == 3) plan.spacing.slow_step = 500;
+              if (rank == 1)
+                plan.idle = step == 3 ? 900 : step == 7 ? second : 0;
+            }}
+        .Analyse()
+        .summary.findings(0)
+        .evidence();
+  };
+  EXPECT_THAT(evidence(0), HasSubstr("the only such pause in the last 500"));
+  EXPECT_THAT(evidence(800), HasSubstr("the first such pause in 500"));
 }
 
 // No finding of garbage collection is made beside such a straggler.
@@ -133,6 +210,7 @@ TEST(Pauses, TheCostsAddUpToTheTimeThatWasLost) {
   const auto any_field = [&] { return fields[dice.Between(0, 3)]; };
   for (int round = 0; round < 100; ++round) {
     const Field lasting = any_field();
+    const bool is_shared = lasting == &PlannedStep::input && round % 2 == 0;
     const auto extra = static_cast<double>(dice.Between(15, 90));
     // The key is a step and a rank.
     std::map<std::pair<int, int>, std::pair<Field, double>> pauses;
@@ -142,7 +220,7 @@ TEST(Pauses, TheCostsAddUpToTheTimeThatWasLost) {
     }
     const analysis::Run run = PlannedJob{
         .steps = kSteps, .change = [&](int rank, int step, Plan plan) {
-          if (rank == 1) plan.*lasting += extra;
+          if (rank == 1 || is_shared) plan.*lasting += extra;
           if (const auto pause = pauses.find({step, rank});
               pause != pauses.end())
             plan.*pause->second.first += pause->second.second;
@@ -152,7 +230,7 @@ TEST(Pauses, TheCostsAddUpToTheTimeThatWasLost) {
       found += each.seconds_lost_per_step();
     // A step takes 100 ms if nothing is planted.
     const double lost = run.summary.analysis().step_seconds() - 0.1;
-    EXPECT_NEAR(found, lost, lost / 10)
+    EXPECT_NEAR(found, lost, extra / 2)
         << "round " << round << ": " << testing::PrintToString(Found(run));
   }
 }

@@ -294,6 +294,33 @@ TEST(Sources, ASlowRankDoesNotGetTheLineOfItsPause) {
   }
 }
 
+TEST(Sources, ASlowLoaderDoesNotGetTheLineOfItsStall) {
+  EXPECT_THAT(
+      Found(Train(
+          2,
+          [](Script& script, int rank, int step) {
+            script.Spend(80, "/me/data.py load 3", EventKind::kInputWait);
+            if (rank == 1 && step == 7)
+              script.Spend(3000, "/me/data.py load 4", EventKind::kInputWait);
+            script.Compute(40);
+          })),
+      ElementsAre(
+          "outlier_steps: 100% of the extra time is in data.py:4, in load.",
+          "input_bound: 100% of that time is in data.py:3, in load."));
+}
+
+TEST(Sources, PythonThatRanksTakeTurnsToRunIsOneFinding) {
+  EXPECT_THAT(Found(Train(2,
+                          [](Script& script, int rank, int step) {
+                            const bool is_late = step % 2 == rank;
+                            if (is_late)
+                              script.Spend(80, "/me/train.py main 3");
+                            script.Compute(60);
+                            script.Meet(is_late ? 1 : 81);
+                          })),
+              ElementsAre(testing::StartsWith("moving_straggler")));
+}
+
 TEST(Sources, SlowPythonIsAShareOfTheStepsThatHaveIt) {
   const analysis::Run run = Train(3, [](Script& script, int rank, int) {
     script.Spend(25, "/me/train.py main 3");
