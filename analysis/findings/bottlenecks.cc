@@ -40,7 +40,7 @@ double Typical(const Profile& profile, const Get& get) {
 
 std::string OfEachStep(const Profile& profile, double seconds) {
   return absl::StrCat(DurationText(seconds), " in a step of ",
-                      DurationText(profile.step_seconds));
+                      DurationText(UsualStepSeconds(profile)));
 }
 
 // The long steps that input has caused, and that no finding has claimed.

@@ -49,7 +49,7 @@ void PauseCost::SpreadIfRare(summary::Finding& finding) const {
   absl::StrAppend(finding.mutable_evidence(),
                   next_longest_seconds_ < longest_seconds_ / 2
                       ? " It is the only such pause in the last "
-                      : " The longest was the first such pause in ",
+                      : " It was the first such pause in ",
                   Count(longest_once_in_steps_, "step"),
                   ", so its cost is spread over that many.");
 }

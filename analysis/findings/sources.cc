@@ -74,11 +74,14 @@ bool IsOfOddRanks(const summary::Finding& finding) {
   return IsOneOf(finding.kind(), {"straggler", "slow_rank", "slow_stage"});
 }
 
+bool Names(const summary::Finding& finding, std::uint32_t rank) {
+  return std::ranges::count(finding.ranks(), rank) > 0;
+}
+
 // What such a rank alone does must not pass for what most ranks do.
-bool IsOdd(const Rank& rank, const Findings& findings) {
+bool IsOdd(std::uint32_t rank, const Findings& findings) {
   return std::ranges::any_of(findings, [&](const summary::Finding& finding) {
-    return IsOfOddRanks(finding) &&
-           std::ranges::count(finding.ranks(), rank.number) > 0;
+    return IsOfOddRanks(finding) && Names(finding, rank);
   });
 }
 
@@ -156,7 +159,7 @@ bool BlameGpuWait(const Profile& profile, const Ranks& ranks,
 
 // A pause is no part of a finding about the median step, or of one about a
 // lasting cause that has left it out.
-bool IsOfUsualSteps(const summary::Finding& finding,
+bool IsOfUsualSteps(const summary::Finding& finding, const Findings& all,
                     const LongSteps& long_steps) {
   if (IsOneOf(finding.kind(),
               {"outside_ops", "between_steps", "gpu_idle", "launch_bound"}))
@@ -170,7 +173,8 @@ bool IsOfUsualSteps(const summary::Finding& finding,
   for (const LongStep& step : long_steps.all()) {
     if (!in_phase({.phase = step.phase})) continue;
     if (long_steps.IsClaimed(step) &&
-        (!finding.has_rank() || finding.rank() == step.busiest_rank))
+        (IsOfOddRanks(finding) ? finding.rank() == step.busiest_rank
+                               : !IsOdd(step.busiest_rank, all)))
       return false;
     has_pause = true;
   }
@@ -183,18 +187,18 @@ void AddSource(const Profile& profile, const LongSteps& long_steps,
   const bool is_aside = IsOneOf(kind, {"evaluation", "checkpoint"});
   const Ranks named = SampledRanks(profile, [&](const Rank& rank) {
     return finding.has_rank() ? rank.number == finding.rank()
-                              : is_aside || !IsOdd(rank, all);
+                              : is_aside || !IsOdd(rank.number, all);
   });
   if (named.empty()) return;
   const Selection in_phase = {InPhaseOf(finding),
-                              !IsOfUsualSteps(finding, long_steps)};
+                              !IsOfUsualSteps(finding, all, long_steps)};
   LineBlame blame;
   std::string what = "that time";
   if (IsOfOddRanks(finding)) {
     AddMean(named, 1, in_phase, blame);
     AddMean(SampledRanks(profile,
                          [&](const Rank& rank) {
-                           return &rank != named.front() && !IsOdd(rank, all) &&
+                           return !Names(finding, rank.number) &&
                                   (kind == "slow_stage" ||
                                    rank.stage == named.front()->stage);
                          }),
@@ -203,7 +207,10 @@ void AddSource(const Profile& profile, const LongSteps& long_steps,
                ? absl::StrCat("rank ", finding.rank(), "'s extra time")
                : "the extra time";
   } else if (kind == "imbalance") {
-    const auto quickest = std::ranges::min(named, {}, [&](const Rank* rank) {
+    // The quickest rank can be one that stalls now and then.
+    const Ranks sampled =
+        SampledRanks(profile, [](const Rank&) { return true; });
+    const auto quickest = std::ranges::min(sampled, {}, [&](const Rank* rank) {
       LineBlame own;
       AddMean({rank}, 1, in_phase, own);
       return own.total_seconds();
@@ -273,8 +280,8 @@ void FindSlowPython(const Profile& profile, Findings& findings) {
       SampledRanks(profile, [](const Rank& rank) { return !rank.uses_gpu; });
   if (2 * ranks.size() <= profile.ranks.size() || profile.tables.ops.empty())
     return;
-  std::erase_if(ranks,
-                [&](const Rank* rank) { return IsOdd(*rank, findings); });
+  std::erase_if(
+      ranks, [&](const Rank* rank) { return IsOdd(rank->number, findings); });
   const UseFilter in_modules = [](const LineUse& use) {
     return IsOwnPython(use) && use.phase == kCompute;
   };

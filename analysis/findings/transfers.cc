@@ -307,7 +307,7 @@ void FindExposedCommunication(const Profile& profile, const WhatIf* what_if,
       "exchanged.");
   finding.set_evidence(absl::StrCat(
       "The exchanges take ", DurationText(seconds), " in a step of ",
-      DurationText(profile.step_seconds),
+      DurationText(UsualStepSeconds(profile)),
       is_transfer ? ", not counting any wait for a late rank."
       : all.is_matched()
           ? ". That includes any wait for the ranks that were not recorded."

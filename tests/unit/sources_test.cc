@@ -321,6 +321,29 @@ TEST(Sources, PythonThatRanksTakeTurnsToRunIsOneFinding) {
               ElementsAre(testing::StartsWith("moving_straggler")));
 }
 
+TEST(Sources, ARankThatStallsIsStillTheNormInItsOtherSteps) {
+  for (const int ranks : {2, 4}) {
+    EXPECT_THAT(
+        Found(Train(ranks,
+                    [](Script& script, int rank, int step) {
+                      const int stall = step % 3 == 0 ? 400 : 0;
+                      const int own = rank == 0 ? stall : 80;
+                      script.Spend(10, "/me/train.py main 2");
+                      if (own > 0)
+                        script.Spend(own, rank == 0 ? "/me/train.py main 4"
+                                                    : "/me/train.py main 3");
+                      script.Compute(100);
+                      script.Meet(1 + std::max(stall, 80) - own);
+                    })),
+        testing::IsSupersetOf(
+            {std::string("straggler: 100% of the extra time is in train.py:4, "
+                         "in main."),
+             absl::StrCat(
+                 ranks == 2 ? "straggler" : "imbalance",
+                 ": 100% of the extra time is in train.py:3, in main.")}));
+  }
+}
+
 TEST(Sources, SlowPythonIsAShareOfTheStepsThatHaveIt) {
   const analysis::Run run = Train(3, [](Script& script, int rank, int) {
     script.Spend(25, "/me/train.py main 3");
