@@ -45,11 +45,16 @@ std::map<std::int64_t, Times> PairLines(const Function& function) {
   // A shift must explain clearly more than none does.
   constexpr double kLeastGain = 1.25;
   const auto& [before, after] = function;
+  // A few stray samples do not show that a line has moved to where they fell.
+  const auto sure_seconds = [](const analysis::LineTime& time) {
+    return time.seconds > kDeviations * std::sqrt(time.variance) ? time.seconds
+                                                                 : 0;
+  };
   const auto shared = [&](std::int64_t number, std::int64_t shift) {
     const auto found = after.find(number + shift);
-    return found == after.end()
-               ? 0
-               : std::min(before.at(number).seconds, found->second.seconds);
+    return found == after.end() ? 0
+                                : std::min(sure_seconds(before.at(number)),
+                                           sure_seconds(found->second));
   };
   double unshifted = 0;
   std::set<std::int64_t> shifts;

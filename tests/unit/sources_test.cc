@@ -448,6 +448,22 @@ TEST(Diff, ALineThatHasOnlyMovedHasNotChanged) {
   }
 }
 
+TEST(Diff, ALineThatHasGoneIsNotTakenForItsNeighbour) {
+  const auto version = [](bool is_fixed) {
+    return Train(1,
+                 [&](Script& script, int, int step) {
+                   if (!is_fixed) script.Spend(60, "/me/a.py auc 30");
+                   if (is_fixed && step % 3 == 0)
+                     script.Spend(1, "/me/a.py auc 29");
+                   script.Compute(20);
+                 })
+        .profile;
+  };
+  const auto changes = *report::ChangedLines(version(false), version(true));
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_EQ(changes[0].first, "training auc (a.py:30)");
+}
+
 TEST(FlameData, StaysSmallAt1024RanksThatShareNoStack) {
   analysis::Run run;
   for (std::uint32_t number = 0; number < 1024; ++number) {
