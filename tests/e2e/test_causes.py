@@ -52,12 +52,13 @@ def test_the_run_has_none_of_the_scripts_texts(tmp_path, name):
         assert b"len(mode)" not in file.read_bytes()
 
 
+# The batches are so large that the steps wait for their copies even on busy cores.
 FIT_ON_ARRAYS = """
 import keras, numpy as np
-layers = [keras.layers.Cropping2D(127), keras.layers.Flatten(), keras.layers.Dense(1)]
-model = keras.Sequential([keras.Input((256, 256, 3)), *layers])
+layers = [keras.layers.Cropping2D(159), keras.layers.Flatten(), keras.layers.Dense(1)]
+model = keras.Sequential([keras.Input((320, 320, 3)), *layers])
 model.compile("sgd", "mse")
-x = np.zeros((24 * 32, 256, 256, 3), "float32")
+x = np.zeros((24 * 32, 320, 320, 3), "float32")
 model.fit(x, x[:, 0, 0, 0], batch_size=32, verbose=0)
 """
 
