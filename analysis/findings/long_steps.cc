@@ -1,18 +1,11 @@
 #include "analysis/findings/long_steps.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
-
-#include "analysis/job/statistics.h"
 
 namespace tfprof::analysis {
 namespace {
 
-// A long step exceeds the median step by this share of it.
-constexpr double kLongStepExcess = 0.5;
-// It also lies this far outside the other steps' spread.
-constexpr double kLongStepDeviations = 8;
 // The scheduler alone can delay a step by less than this.
 constexpr double kLeastExcessSeconds = 0.02;
 
@@ -56,13 +49,6 @@ void FindCause(const JobStep& step, const UsualPhases& usual,
 }
 
 }  // namespace
-
-double LeastExcessOfLongStep(const std::vector<double>& seconds) {
-  const double median = Median(seconds);
-  const double deviation =
-      MedianOf(seconds, [&](double each) { return std::abs(each - median); });
-  return std::max(kLongStepExcess * median, kLongStepDeviations * deviation);
-}
 
 LongSteps::LongSteps(const Profile& profile) {
   if (profile.steps.size() < kFewestStepsForOutliers) return;

@@ -2,18 +2,15 @@
 #define TFPROF_ANALYSIS_FINDINGS_LONG_STEPS_H_
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "analysis/job/profile.h"
+#include "analysis/job/statistics.h"
 
 namespace tfprof::analysis {
-
-// Fewer steps give no measure of what is usual.
-inline constexpr std::size_t kFewestStepsForOutliers = 5;
 
 // Costs are held against this step, so that a pause does not hide their cause.
 inline double UsualStepSeconds(const Profile& profile) {
@@ -26,9 +23,6 @@ inline bool Recurs(double all_seconds, double longest_seconds) {
   constexpr double kShareBesideLongest = 0.25;
   return longest_seconds <= (1 - kShareBesideLongest) * all_seconds;
 }
-
-// By how much a step must exceed the median of these `seconds` to stand out.
-double LeastExcessOfLongStep(const std::vector<double>& seconds);
 
 // A step that took far longer than the others.
 struct LongStep {

@@ -2,6 +2,7 @@
 #define TFPROF_ANALYSIS_JOB_STATISTICS_H_
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <iterator>
 #include <vector>
@@ -23,6 +24,19 @@ double MedianOf(const Range& range, const Get& get) {
   values.reserve(range.size());
   for (const auto& each : range) values.push_back(get(each));
   return Median(std::move(values));
+}
+
+// Fewer steps give no measure of what is usual.
+inline constexpr std::size_t kFewestStepsForOutliers = 5;
+
+// By how much a step must exceed the median of these `seconds` to stand out.
+inline double LeastExcessOfLongStep(const std::vector<double>& seconds) {
+  constexpr double kShareOfMedian = 0.5;
+  constexpr double kDeviations = 8;
+  const double median = Median(seconds);
+  const double deviation =
+      MedianOf(seconds, [&](double each) { return std::abs(each - median); });
+  return std::max(kShareOfMedian * median, kDeviations * deviation);
 }
 
 }  // namespace tfprof::analysis

@@ -12,7 +12,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/findings/long_steps.h"
 #include "analysis/job/statistics.h"
 #include "analysis/wording/wording.h"
 #include "report/text/line_tables.h"
